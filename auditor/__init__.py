@@ -1,0 +1,1 @@
+"""Catches workflow engines telling clients one thing while their store says another."""

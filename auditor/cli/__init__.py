@@ -1,0 +1,63 @@
+"""The command line. Each command is a module with an `Options` model and a `run` function.
+
+A module is imported only when its command is called, so that `auditor --help` is quick.
+"""
+
+import sys
+from importlib import import_module
+
+from auditor.errors import UsageError
+
+COMMANDS = {
+    "demo": "watch five lies being caught, each beside its fix",
+    "proxy": "relay traffic to an engine and audit it",
+    "worker": "audit without a relay: posted claims, and other replicas' runs",
+    "check": "run a command through a proxy, and fail on any anomaly",
+    "replay": "audit exports and HAR files",
+    "export": "write a ledger's facts as JSON lines",
+    "profile": "list, show, test or learn a profile",
+    "doctor": "check the profile, upstream, store and ledger",
+    "engine": "run the reference engine",
+}
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: auditor COMMAND [OPTIONS]\n\n"
+        "Catches workflow engines telling clients one thing while their store says another.\n\n"
+        f"commands:\n{commands}\n\n"
+        "`auditor COMMAND --help` lists its options. Each is also an AUDITOR_* variable."
+    )
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name, *rest = arguments
+    if name in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if name == "--version":
+        print("auditor", import_module("importlib.metadata").version("status-auditor"))
+        return 0
+    if name not in COMMANDS:
+        raise UsageError(f"no command {name!r}; choose from {', '.join(COMMANDS)}")
+    from auditor.cli.parsing import parse
+
+    command = import_module(f"auditor.cli.{name}")
+    code: int = command.run(parse(command.Options, f"auditor {name}", rest))
+    return code
+
+
+def main() -> int:
+    if len(sys.argv) < 2:
+        print(_usage(), file=sys.stderr)
+        return 2
+    try:
+        return _dispatch(sys.argv[1:])
+    except UsageError as error:
+        from auditor.text import printable
+
+        print(f"auditor: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,101 @@
+"""What the judge concludes."""
+
+from typing import Literal, get_args
+
+import msgspec
+
+from auditor.model.facts import Claim, Fact, Reading
+from auditor.model.statuses import Status
+
+Verdict = Literal["anomaly", "pending", "inconclusive", "consistent"]
+Kind = Literal[
+    "wrong_outcome",
+    "not_persisted",
+    "stale_final",
+    "stale_read",
+    "silent_stream",
+    "outcome_rewritten",
+    "self_contradiction",
+    "ignored_command",
+    "false_refusal",
+    "step_contradiction",
+    "retry_after_terminal",
+    "error_mismatch",
+]
+#: Why a check is inconclusive; empty for any other verdict.
+Reason = Literal[
+    "",
+    "no_reading",  # the store was not read, or not late enough
+    "store_unreadable",
+    "store_denied",
+    "unmapped_status",
+    "superseded",  # a command changed the run before the store could bear the claim out
+    "moved_on",  # the status can move on unseen, and the store was read too late
+    "deleted",
+    "gap",
+    "profile_changed",
+]
+
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class Anomaly(msgspec.Struct, kw_only=True):
+    """A proven contradiction. A run has at most one of each kind."""
+
+    id: str
+    kind: Kind
+    run_id: str
+    scope: str = ""
+    client_status: Status | None
+    persisted_status: Status | None
+    route: str
+    #: One plain sentence. It holds no text from the traffic but mapped statuses and error types.
+    summary: str
+    #: The first fact is the one that is contradicted; the rest are the proof.
+    evidence: list[Fact]
+    trace_id: str | None
+    #: When the proof was complete.
+    at: float
+    #: The layer that diverged, when the claim was posted and not seen on the wire.
+    source: str = ""
+    #: The reason given by the known-issue rule that matched, if one did.
+    known: str | None = None
+
+
+class Check(msgspec.Struct, kw_only=True):
+    """One settled comparison of what was told with what was stored."""
+
+    verdict: Verdict
+    reason: Reason = ""
+    #: The claim that was checked, or else the fact that called for the check.
+    subject: Fact
+    reading: Reading | None = None
+    #: The status that the run was last known to have before the subject.
+    prior: Status | None = None
+    anomaly: Anomaly | None = None
+    #: Told before stored, and stored before told, in seconds, where the evidence shows them.
+    persist_lag: float | None = None
+    notify_lag: float | None = None
+
+    @property
+    def told(self) -> Status | None:
+        if self.anomaly:
+            return self.anomaly.client_status
+        if not isinstance(self.subject, Claim) or not self.subject.statuses:
+            return None
+        stored = self.reading.status if self.reading else None
+        return stored if stored in self.subject.statuses else self.subject.statuses[0]
+
+
+class Judgement(msgspec.Struct, kw_only=True):
+    verdict: Verdict
+    reason: Reason = ""
+    anomalies: list[Anomaly]
+    checks: list[Check]
+    #: When to read the store next, if ever. It may be in the past.
+    read_at: float | None = None
+    #: Whether that read is a first look at some evidence, which is shed last.
+    urgent: bool = False
+    #: When to judge again even if no new fact has come, if ever. Never later than `read_at`.
+    due_at: float | None = None

@@ -1,0 +1,30 @@
+"""What every store source offers."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import msgspec
+
+from auditor.model.facts import Outcome, RunKey
+
+
+class Fetched(msgspec.Struct, gc=False):
+    """One answer from the store, before the profile has interpreted it."""
+
+    outcome: Outcome
+    #: The record as JSON-like data, when `found`.
+    record: Any = None
+    #: Why it was unreadable: a word from a small fixed set, fit for a metric label.
+    reason: str = ""
+    #: The same for a person. It holds no credential and nothing from a body.
+    detail: str = ""
+
+
+class Source(Protocol):
+    #: Whether only this process can read it, as with a file in the pod.
+    local: bool
+
+    async def fetch(self, key: RunKey, borrowed: Mapping[str, str]) -> Fetched:
+        """Read one run, with the client's headers if the profile reuses any. Never raises."""
+
+    async def close(self) -> None: ...
