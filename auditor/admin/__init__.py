@@ -1,0 +1,14 @@
+"""The admin port: health, metrics, the API, posted claims and the page.
+
+backend    what the port needs from the process that it serves
+server     the routes, and how failures become replies
+access     who may read and write
+lookup     from a request's path and query to what the ledger holds
+api        the JSON routes
+claims     posted claims, validated and turned into facts
+"""
+
+from auditor.admin.backend import Activity, Backend
+from auditor.admin.server import serve_admin
+
+__all__ = ["Activity", "Backend", "serve_admin"]

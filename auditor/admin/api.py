@@ -1,0 +1,65 @@
+"""The routes that programs call."""
+
+from collections.abc import Mapping
+
+import msgspec
+from aiohttp import web
+from prometheus_client.exposition import choose_encoder
+
+from auditor.admin import claims
+from auditor.admin.backend import Backend
+from auditor.admin.lookup import find_anomalies, find_run, parse_query
+from auditor.admin.problem import Problem
+
+
+def json_reply(
+    document: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> web.Response:
+    body = msgspec.json.encode(document) + b"\n"
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+class Api:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._reader = claims.ClaimReader(backend.profile)
+
+    async def health(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readiness(self, _: web.Request) -> web.Response:
+        if self._backend.ready():
+            return web.Response(text="ready\n")
+        return web.Response(text="not ready\n", status=503)
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        body = encode(self._backend.registry)
+        return web.Response(body=body, headers={"Content-Type": content_type})
+
+    async def anomalies(self, request: web.Request) -> web.Response:
+        return json_reply(await find_anomalies(self._backend.ledger, parse_query(request.query)))
+
+    async def run(self, request: web.Request) -> web.Response:
+        found = await find_run(self._backend.ledger, request, "/api/runs/")
+        return json_reply(
+            {
+                "run_id": found.run_id,
+                "scopes": found.scopes,
+                "verdict": found.verdict,
+                "reason": found.worst.reason,
+                "anomalies": found.anomalies,
+                "timeline": found.timeline(),
+            }
+        )
+
+    async def post_claims(self, request: web.Request) -> web.Response:
+        try:
+            body = await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            raise Problem(413, f"the body may be at most {claims.MAX_BYTES} bytes") from None
+        batch = self._reader.read(body, self._backend.clock())
+        for facts in batch:
+            for fact in facts:
+                self._backend.sink.add(fact)
+        return json_reply({"accepted": len(batch)}, 202)

@@ -1,0 +1,90 @@
+"""The admin port's routes, and how a failure becomes a reply."""
+
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from ipaddress import ip_address
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from auditor.admin import claims
+from auditor.admin.access import Guard, Need
+from auditor.admin.api import Api, json_reply
+from auditor.admin.backend import Backend
+from auditor.admin.problem import Problem
+from auditor.errors import UsageError
+from auditor.ledger.base import LedgerError
+from auditor.units import HostPort
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+#: The longest run id and scope, percent-encoded, are well past aiohttp's own limit.
+_MAX_LINE = 64 * 1024
+#: Any text, line breaks too.
+_ID = r"{id:[\s\S]*}"
+
+
+def _guarded(guard: Guard, need: Need, handler: Handler) -> Handler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        try:
+            guard.admit(request, need)
+            return await handler(request)
+        except LedgerError as error:
+            problem = Problem(503, f"the ledger is unavailable: {error}", {"Retry-After": "5"})
+        except Problem as error:
+            problem = error
+        document = {"error": str(problem), **problem.details}
+        return json_reply(document, problem.status, problem.headers)
+
+    return handle
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+
+
+def _application(backend: Backend, guard: Guard) -> web.Application:
+    api = Api(backend)
+    app = web.Application(client_max_size=claims.MAX_BYTES)
+    app.on_response_prepare.append(_add_headers)
+    app.add_routes(
+        [
+            web.get("/healthz", _guarded(guard, "health", api.health)),
+            web.get("/readyz", _guarded(guard, "health", api.readiness)),
+            web.get("/metrics", _guarded(guard, "metrics", api.metrics)),
+            web.get("/api/anomalies", _guarded(guard, "read", api.anomalies)),
+            web.get(f"/api/runs/{_ID}", _guarded(guard, "read", api.run)),
+            web.post("/api/claims", _guarded(guard, "write", api.post_claims)),
+        ]
+    )
+    return app
+
+
+@asynccontextmanager
+async def serve_admin(address: HostPort, backend: Backend) -> AsyncIterator[HostPort]:
+    """Serve the admin port, and yield the address that it is bound to."""
+    guard = Guard(backend)
+    runner = web.AppRunner(
+        _application(backend, guard), access_log=None, shutdown_timeout=1, max_line_size=_MAX_LINE
+    )
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, *address).start()
+        except OSError as error:
+            plain = error.errno and not isinstance(error, socket.gaierror)
+            cause = os.strerror(error.errno or 0) if plain else error.strerror or error
+            raise UsageError(f"--admin: cannot listen on {address}: {cause}") from None
+        guard.on_loopback = all(ip_address(bound[0]).is_loopback for bound in runner.addresses)
+        yield HostPort(*runner.addresses[0][:2])
+    finally:
+        await runner.cleanup()
