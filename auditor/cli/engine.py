@@ -1,0 +1,48 @@
+"""`auditor engine`."""
+
+import asyncio
+import signal
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
+
+from auditor.cli.parsing import Settings, as_typed, comma_separated
+from auditor.engine.api import MAX_RUNS, serve_engine
+from auditor.engine.faults import FAULTS, Fault, parse_fault
+from auditor.units import Address
+
+RatedFault = Annotated[tuple[Fault, float], PlainValidator(parse_fault)]
+
+
+class Options(Settings):
+    """Run the reference engine: a small workflow engine that is honest unless given a fault."""
+
+    listen: Address = as_typed("127.0.0.1:8000", "where clients connect")
+    fault: Annotated[list[RatedFault], BeforeValidator(comma_separated)] = Field(
+        default_factory=list,
+        description=f"NAME or NAME=RATE, repeatable; the names are {', '.join(FAULTS)}",
+    )
+    token: Annotated[
+        list[Annotated[SecretStr, Field(min_length=1)]], BeforeValidator(comma_separated)
+    ] = Field(
+        default_factory=list,
+        description="a tenant's bearer token, repeatable; with none, no token is asked for",
+    )
+    max_runs: int = Field(MAX_RUNS, ge=1, description="how many runs the store holds")
+
+
+async def _serve(options: Options) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    rates = dict(options.fault)
+    tokens = {token.get_secret_value() for token in options.token}
+    async with serve_engine(options.listen, rates, tokens, options.max_runs) as address:
+        faults = ", ".join(f"{fault}={rate:g}" for fault, rate in rates.items()) or "none"
+        print(f"The reference engine is at http://{address} (faults: {faults})", flush=True)
+        await stop.wait()
+
+
+def run(options: Options) -> int:
+    asyncio.run(_serve(options))
+    return 0
