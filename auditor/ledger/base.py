@@ -1,7 +1,8 @@
 """The interface that both ledgers serve.
 
 A ledger keeps each run's facts as opaque JSON lines, and the time at which the run is next due.
-It reads no clock for its decisions: times are passed in. Everything is scoped to one service.
+Times are passed in; its own clock only tells which replicas are live, and sets theirs. Everything
+is scoped to one service.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -40,8 +41,8 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
 class Joined(msgspec.Struct, kw_only=True):
     #: The key that callers are hashed with: made once, in the ledger, and never exported.
     caller_key: bytes
-    #: The time that replicas agree on: the server's clock for Redis; for SQLite the wall clock,
-    #: or the latest time any replica flushed if that is later.
+    #: The time that replicas agree on: the server's clock for Redis. For SQLite it is that of the
+    #: live replicas; with none, the wall clock, or the last time any was heard if that is later.
     now: float
 
 
@@ -67,6 +68,10 @@ class Fleet(msgspec.Struct, kw_only=True):
     gaps: list[Gap]
     #: Whether any live replica has another format or profile.
     mixed: bool = False
+    #: The ledger's time, as in `Joined`, for a replica to correct its drift by.
+    now: float | None = None
+    #: As in `Joined`. It changes only if a newcomer was first to reach a ledger that had lost it.
+    caller_key: bytes = b""
 
 
 class Lease(msgspec.Struct, gc=False):
@@ -195,7 +200,8 @@ class Ledger(Protocol):
     async def prune(self, now: float, retention: Retention) -> dict[str, int]:
         """Apply retention, in a bounded step. Returns how much was dropped, by reason.
 
-        Only losses count: pending runs, undelivered events, anomalies dropped for size.
+        Only losses count: pending runs (`retention_pending`), undelivered events
+        (`retention_event`), and anomalies dropped for size (`retention_anomaly`).
         """
 
     async def close(self) -> None: ...

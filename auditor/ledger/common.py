@@ -1,0 +1,74 @@
+"""Small rules that both ledgers follow."""
+
+import re
+import struct
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from auditor.errors import UsageError
+from auditor.ledger.base import Page, Query, Retention, Totals
+from auditor.model.findings import KINDS, VERDICTS, Anomaly
+
+#: The names of what `prune` counts, in the order in which a step returns them.
+LOSSES = ("retention_pending", "retention_event", "retention_anomaly")
+
+decode_anomaly = msgspec.json.Decoder(Anomaly).decode
+
+
+def position(at: float, anomaly_id: str = "") -> str:
+    """Text that sorts as anomalies are listed: by time, then by id. It is also the cursor."""
+    return struct.pack(">d", max(0.0, at)).hex() + anomaly_id
+
+
+def bounds(query: Query) -> tuple[str, str]:
+    """The positions that a query lists: from the first, up to but not including the second."""
+    if query.cursor is not None and not re.fullmatch(r"[0-9a-f]{16}[!-~]+", query.cursor):
+        raise ValueError("the cursor is not one that a page gave")
+    return position(query.since or 0.0), query.cursor or "g"
+
+
+def page_of(newest: Sequence[bytes], limit: int) -> Page:
+    """A page from up to `limit` + 1 stored anomalies; the extra one shows that more follow."""
+    anomalies = [decode_anomaly(body) for body in newest[:limit]]
+    if len(newest) <= limit or not anomalies:
+        return Page(anomalies=anomalies, cursor=None)
+    return Page(anomalies=anomalies, cursor=position(anomalies[-1].at, anomalies[-1].id))
+
+
+def totals_of(counts: Iterable[tuple[str, str, int]], backlog: float, size: int) -> Totals:
+    """Sum counts of (verdict, reason) for runs, and of (kind, "known" or "") for anomalies."""
+    groups: Counter[str] = Counter()
+    known: Counter[str] = Counter()
+    reasons: Counter[str] = Counter()
+    for group, detail, count in counts:
+        groups[group] += count
+        if group == "inconclusive":
+            reasons[detail] += count
+        elif detail == "known":
+            known[group] += count
+    return Totals(
+        runs={verdict: groups[verdict] for verdict in VERDICTS},
+        reasons=dict(+reasons),
+        anomalies={kind: groups[kind] for kind in KINDS},
+        known={kind: known[kind] for kind in KINDS},
+        backlog=max(0.0, backlog),
+        size=size,
+    )
+
+
+def size_to_keep(retention: Retention) -> int:
+    """What pruning aims for, which leaves room for all that arrives before it runs again."""
+    return retention.size * 7 // 8
+
+
+def choose_service(wanted: str | None, services: Iterable[str], ledger: str) -> str:
+    """The service that a reader means. In an empty ledger, any name finds nothing."""
+    names = sorted(services)
+    if not names or wanted in names:
+        return wanted or ""
+    if wanted is None and len(names) == 1:
+        return names[0]
+    problem = "several services" if wanted is None else f"no service {wanted!r}"
+    raise UsageError(f"ledger {ledger} has {problem}; give --service one of: {', '.join(names)}")

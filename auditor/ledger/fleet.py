@@ -1,0 +1,209 @@
+"""Which replicas are live, how far they have flushed, and what they missed.
+
+A ledger only stores the roster: it applies a `Change` atomically and returns what it then holds.
+Replicas need no lock or leader, because each writes only its own record, and takes a record or a
+gap away only in the change that adds a gap to cover it. Two that do so at once lose nothing.
+"""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from auditor.ledger.base import Entry, Fleet, Identity, Joined, Retention
+from auditor.ledger.gaps import Span, merged
+from auditor.model.facts import Gap, encode_facts
+
+
+class Member(msgspec.Struct, kw_only=True):
+    """A replica's record. Its JSON form is stored, so a new field needs a default."""
+
+    name: str
+    #: The format and the profile's digest.
+    version: str
+    lapse: float
+    joined: float
+    flushed: float
+    left: bool = False
+
+
+class Change(msgspec.Struct, kw_only=True):
+    #: Facts, which are stored before anything else here shows.
+    entries: Sequence[Entry] = ()
+    #: The record to store, stamped with the ledger's time.
+    member: Member | None = None
+    #: Set by a replica that is about to join.
+    identity: Identity | None = None
+    #: Stored if the ledger has none.
+    caller_key: bytes = b""
+    gone: Sequence[str] = ()
+    add: Sequence[Span] = ()
+    remove: Sequence[Span] = ()
+    #: The edition of the gaps that the caller already has.
+    edition: str | None = None
+
+
+class Roster(msgspec.Struct, kw_only=True):
+    now: float
+    #: Each record, and when it was last stored.
+    members: list[tuple[Member, float]]
+    caller_key: bytes
+    #: Runs that had no fact after this time may have been pruned.
+    forgotten: float
+    #: Random text that changes whenever the gaps do.
+    edition: str
+    #: None if the caller has this edition.
+    gaps: list[Span] | None
+
+
+class _Begin(msgspec.Struct, gc=False):
+    begin: float
+
+
+decode_member = msgspec.json.Decoder(Member).decode
+_decode_begins = msgspec.json.Decoder(_Begin).decode_lines
+
+
+def is_live(member: Member, heard: float, now: float) -> bool:
+    # A record from the future was stamped before the ledger's clock stepped back.
+    return not member.left and abs(now - heard) <= member.lapse
+
+
+def _missed(absent: Sequence[Member], live: Sequence[Member], now: float) -> list[Span]:
+    """The gaps that replicas which are no longer live have left."""
+    spans = [Span(m.flushed, max(now, m.flushed), "lapsed") for m in absent if not m.left]
+    stopped = max((m.flushed for m in absent if m.left), default=now)
+    started = min((m.joined for m in live), default=now)
+    if stopped < started:
+        spans.append(Span(stopped, started, "stopped"))
+    return spans
+
+
+class Replica(ABC):
+    """The half of a ledger that keeps this process in the fleet."""
+
+    def __init__(self) -> None:
+        #: This replica's record, and the roster, as of its last beat that fully succeeded.
+        self._me: Member | None = None
+        self._roster = Roster(
+            now=0.0, members=[], caller_key=b"", forgotten=0.0, edition="?", gaps=None
+        )
+        self._identity: Identity | None = None
+        self._stored: list[Span] = []
+        self._gaps: list[Gap] = []
+        self._edition: str | None = None
+        self._patient_until = 0.0
+
+    @abstractmethod
+    async def _exchange(self, change: Change) -> Roster:
+        """Apply a change, and return the roster. An empty change writes nothing."""
+
+    @abstractmethod
+    async def _latest_identity(self) -> Identity | None: ...
+
+    @property
+    def _name(self) -> str:
+        return self._me.name if self._me else ""
+
+    async def join(self, identity: Identity, lapse: float) -> Joined:
+        key = self._roster.caller_key or secrets.token_bytes(32)
+        self._roster = await self._apply(Change(identity=identity, caller_key=key))
+        self._identity = identity
+        now = self._roster.now
+        version = f"{identity.format}:{identity.digest}"
+        me = Member(name=identity.replica, version=version, lapse=lapse, joined=now, flushed=now)
+        fleet = await self._beat(me, Change())
+        return Joined(caller_key=fleet.caller_key, now=self._roster.now)
+
+    async def append(self, entries: Sequence[Entry], gaps: Sequence[Gap], flushed: float) -> Fleet:
+        assert self._me, "join comes first"
+        if self._roster.forgotten:
+            entries = [self._mind_pruning(entry) for entry in entries]
+        spans = [Span(gap.begin, gap.until, gap.reason) for gap in gaps]
+        me = replace(self._me, flushed=flushed)
+        return await self._beat(me, Change(entries=entries, add=spans))
+
+    async def leave(self, now: float) -> None:
+        if self._me:
+            await self._beat(replace(self._me, flushed=now, left=True), Change())
+
+    async def describe(self) -> tuple[Identity, Fleet] | None:
+        identity = await self._latest_identity()
+        if identity is None:
+            return None
+        roster = await self._exchange(Change())
+        live = [m for m, heard in roster.members if is_live(m, heard, roster.now)]
+        absent = [m for m, _ in roster.members if m not in live]
+        spans = merged([*(roster.gaps or ()), *_missed(absent, live, roster.now)], roster.now)
+        last = max((m.flushed for m in absent), default=roster.now)
+        return identity, Fleet(
+            seen_until=min((m.flushed for m in live), default=last),
+            gaps=[span.as_fact() for span in spans],
+            mixed=len({m.version for m in live}) > 1,
+            now=roster.now,
+        )
+
+    async def _expire_gaps(self, now: float, retention: Retention) -> None:
+        """A gap is kept for as long as any run that it may excuse."""
+        oldest = now - max(retention.runs, retention.anomalies)
+        if expired := [span for span in self._stored if span.end < oldest]:
+            await self._apply(Change(remove=expired))
+
+    async def _beat(self, me: Member, change: Change) -> Fleet:
+        """Store this replica's record, then record whatever the roster shows was missed."""
+        before, edition = self._roster.now, self._edition
+        change.member, change.caller_key = me, self._roster.caller_key
+        roster = await self._apply(change)
+        now, found = roster.now, []
+        if self._me and abs(now - before) > me.lapse:
+            found.append(Span(min(self._me.flushed, now), max(now, me.flushed), "lapsed"))
+            # The ledger itself may have been out, so the others get time to come back too.
+            self._patient_until = now + me.lapse
+        patient = 0 < self._patient_until - now <= me.lapse
+        live, absent = [me], []
+        for member, heard in roster.members:
+            if member.name != me.name:
+                alive = is_live(member, heard, now) or (patient and not member.left)
+                (live if alive else absent).append(member)
+        found += _missed(absent, live, now)
+        if mixed := any(member.version != me.version for member in live):
+            found.append(Span(min(before, now), now, "profile_changed"))
+        if found or absent or self._edition != edition:
+            await self._tidy(found, [member.name for member in absent], now)
+        self._me, self._roster = me, roster
+        return Fleet(
+            seen_until=min(member.flushed for member in live),
+            gaps=self._gaps,
+            mixed=mixed,
+            now=now,
+            caller_key=roster.caller_key,
+        )
+
+    async def _tidy(self, found: Iterable[Span], gone: Sequence[str], now: float) -> None:
+        stored = set(self._stored)
+        wanted = set(merged([*stored, *found], now))
+        if gone or wanted != stored:
+            add, remove = list(wanted - stored), list(stored - wanted)
+            await self._apply(Change(gone=gone, add=add, remove=remove))
+
+    async def _apply(self, change: Change) -> Roster:
+        change.edition = self._edition
+        roster = await self._exchange(change)
+        if roster.gaps is not None:
+            self._edition, self._stored = roster.edition, roster.gaps
+            self._gaps = [span.as_fact() for span in merged(roster.gaps, roster.now)]
+        return roster
+
+    def _mind_pruning(self, entry: Entry) -> Entry:
+        """Give a gap to a run whose new facts began so long ago that others may be pruned.
+
+        Else a stream that ends after its run was pruned would seem never to have been told.
+        """
+        forgotten = self._roster.forgotten
+        begin = min((fact.begin for fact in _decode_begins(entry.lines)), default=forgotten)
+        if begin >= forgotten:
+            return entry
+        gap = Span(begin, forgotten, "retention").as_fact(*entry.key)
+        return replace(entry, lines=entry.lines + encode_facts([gap]))

@@ -1,0 +1,14 @@
+"""The ledger in one SQLite file, which several processes and services may share.
+
+database    opening the file safely, and running jobs on a thread
+schema.sql  format 1
+ledger      the interface, from the modules below
+roster      replicas, gaps and the clock that they share
+work        appending, leasing and committing, and the outbox
+reads       what the API asks
+retention   pruning
+"""
+
+from auditor.ledger.sqlite.ledger import open_sqlite
+
+__all__ = ["open_sqlite"]

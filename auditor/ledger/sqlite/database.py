@@ -1,0 +1,252 @@
+"""The file: opening it without harming one that is not ours, and running jobs off the loop."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import cache
+from importlib.resources import files
+from itertools import chain
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, TypeVar
+
+import msgspec
+
+from auditor.ledger.base import LedgerError
+
+SCHEMA = 1
+APPLICATION_ID = int.from_bytes(b"Audt")
+_OLDEST_SQLITE = (3, 35)
+
+#: How long a job waits for another process's lock, in seconds.
+_LOCK_WAIT = 1.0
+#: A file up to this size is checked whole on opening. Damage to a larger one shows when it is met.
+_CHECKED_SIZE = 32 << 20
+_MAX_ROWS = 512
+
+_REASONS = {
+    sqlite3.SQLITE_BUSY: "locked",
+    sqlite3.SQLITE_LOCKED: "locked",
+    sqlite3.SQLITE_FULL: "full",
+    # A quota or a limit on file size shows as a failed write.
+    sqlite3.SQLITE_IOERR_WRITE: "full",
+    sqlite3.SQLITE_IOERR_SHMSIZE: "full",
+    sqlite3.SQLITE_CORRUPT: "corrupt",
+    sqlite3.SQLITE_NOTADB: "corrupt",
+}
+
+T = TypeVar("T")
+
+
+def execute_batch(db: Connection, sql: str, rows: Sequence[tuple[Any, ...]], *more: Any) -> None:
+    """Run `sql` with `rows` in place of `{rows}`, and `more` for the parameters that follow.
+
+    `executemany` gives up the interpreter's lock for each row, and then waits for a busy event
+    loop to hand it back. Rows of NULL pad a batch to a power of two, so that a few prepared
+    statements serve every size; `sql` must skip them.
+    """
+    for start in range(0, len(rows), _MAX_ROWS):
+        batch = rows[start : start + _MAX_ROWS]
+        width, height = len(batch[0]), 1 << (len(batch) - 1).bit_length()
+        padding = [None] * (width * (height - len(batch)))
+        db.execute(_with_rows(sql, width, height), [*chain.from_iterable(batch), *padding, *more])
+
+
+@cache
+def _with_rows(sql: str, width: int, height: int) -> str:
+    row = f"({','.join('?' * width)})"
+    return sql.format(rows="VALUES " + ",".join([row] * height))
+
+
+def value(db: Connection, sql: str, *parameters: Any) -> Any:
+    """The first column of the first row, or None."""
+    row = db.execute(sql, parameters).fetchone()
+    return row and row[0]
+
+
+def as_json(items: object) -> str:
+    """A parameter for `json_each`."""
+    return msgspec.json.encode(items).decode()
+
+
+def used_bytes(db: Connection) -> int:
+    size: int = value(
+        db,
+        "SELECT (page_count - freelist_count) * page_size"
+        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+    )
+    return size
+
+
+class _Lane:
+    """A connection and the one thread that uses it. It connects on first use."""
+
+    def __init__(self, connect: Callable[[], Connection]) -> None:
+        self._connect = connect
+        self._connection: Connection | None = None
+        self.thread = ThreadPoolExecutor(1, "ledger")
+
+    def connection(self) -> Connection:
+        self._connection = self._connection or self._connect()
+        return self._connection
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self.thread.submit(self._disconnect))
+        self.thread.shutdown(wait=False)
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+
+class Database:
+    """Writes and reads each have a lane, so that a slow search never holds up the facts."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer = _Lane(self._connect_writer)
+        self._reader = _Lane(self._connect_reader)
+        self._damage: str | None = None
+        self._closed = False
+
+    async def write(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Run `job(connection, *arguments)` in one transaction."""
+        return await self._submit(self._writer, "BEGIN IMMEDIATE", job, arguments)
+
+    async def maintain(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Run a job on the writing connection, outside any transaction."""
+        return await self._submit(self._writer, "", job, arguments)
+
+    async def read(self, job: Callable[..., T], *arguments: Any) -> T:
+        return await self._submit(self._reader, "BEGIN", job, arguments)
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        # The last connection to close copies the log into the file, unless it is read-only.
+        lanes = [self._reader, self._writer]
+        if self._damage:
+            lanes.reverse()
+        self._closed = True
+        for lane in lanes:
+            await lane.close()
+
+    async def _submit(
+        self, lane: _Lane, begin: str, job: Callable[..., T], arguments: tuple[Any, ...]
+    ) -> T:
+        if self._closed:
+            raise LedgerError("other", f"ledger {self.path} is closed")
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(lane.thread, self._run, lane, begin, job, arguments)
+
+    def _run(self, lane: _Lane, begin: str, job: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        if self._damage and lane is self._writer:
+            raise LedgerError("corrupt", self._damage)
+        try:
+            with lane.connection() as db:
+                db.execute(begin)
+                return job(db, *arguments)
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0)
+            reason = _REASONS.get(code) or _REASONS.get(code & 0xFF, "other")
+            if reason == "corrupt":
+                raise self._damaged(str(error)) from None
+            hint = " (is the disk full?)" if reason == "full" else ""
+            raise LedgerError(reason, f"ledger {self.path}: {error}{hint}") from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise self._damaged("a record cannot be decoded") from None
+        except OSError as error:
+            raise LedgerError("other", f"ledger {self.path}: {error.strerror}") from None
+
+    def _damaged(self, detail: str) -> LedgerError:
+        """From now on nothing is written, so that what is left can be recovered."""
+        self._damage = (
+            f"ledger {self.path} is corrupt ({detail}) and is left as it is; "
+            "move it aside to start a new one"
+        )
+        return LedgerError("corrupt", self._damage)
+
+    def _connect(self, options: str) -> Connection:
+        uri = f"{self.path.as_uri()}?{options}"
+        return sqlite3.connect(uri, uri=True, timeout=_LOCK_WAIT, isolation_level=None)
+
+    def _connect_reader(self) -> Connection:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise LedgerError(
+                "other", f"SQLite {sqlite3.sqlite_version} is too old: 3.35 is needed"
+            )
+        self.path.stat()
+        if not self.path.is_file():
+            raise LedgerError("other", f"ledger {self.path} is not a file")
+        # A reader has to create the log's index, which it cannot do on a read-only volume.
+        frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+        db = self._connect("immutable=1" if frozen else "mode=ro")
+        try:
+            self._check_format(db)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _check_format(self, db: Connection) -> None:
+        application, schema, tables = db.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        # SQLite takes a file of one byte for an empty one.
+        if (application != APPLICATION_ID and (application or tables)) or self._size() == 1:
+            raise LedgerError("other", f"{self.path} is not a ledger, and is left as it is")
+        if schema > SCHEMA:
+            raise LedgerError(
+                "other",
+                f"ledger {self.path} has format {schema}, and this auditor knows only up to "
+                f"{SCHEMA}; upgrade it, or use another file",
+            )
+
+    def _size(self) -> int:
+        return self.path.stat().st_size
+
+    def _connect_writer(self) -> Connection:
+        with suppress(FileExistsError):
+            self.path.parent.mkdir(0o700, parents=True)
+        with suppress(FileExistsError):
+            self.path.touch(0o600, exist_ok=False)
+        with closing(self._connect_reader()) as db:
+            if self._size() <= _CHECKED_SIZE and value(db, "PRAGMA quick_check(1)") != "ok":
+                raise self._damaged("it fails SQLite's integrity check")
+        if not os.access(self.path, os.W_OK):
+            raise LedgerError("other", f"ledger {self.path} is not writable")
+        db = self._connect("mode=rw")
+        try:
+            _prepare(db)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _prepare(db: Connection) -> None:
+    # NORMAL survives any crash of the process; a power cut may take the last transactions.
+    db.executescript(
+        "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384"
+    )
+    deadline = time.monotonic() + _LOCK_WAIT
+    schema = files(__package__).joinpath("schema.sql").read_text()
+    while not value(db, "PRAGMA user_version"):
+        try:
+            db.executescript(
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
+                f"{schema} PRAGMA application_id = {APPLICATION_ID};"
+                f"PRAGMA user_version = {SCHEMA}; COMMIT"
+            )
+        except sqlite3.OperationalError:
+            # Another process may be creating the same file.
+            db.rollback()
+            if time.monotonic() > deadline and not value(db, "PRAGMA user_version"):
+                raise
+            time.sleep(0.01)
+    db.execute("PRAGMA journal_mode = WAL")

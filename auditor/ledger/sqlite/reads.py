@@ -1,0 +1,94 @@
+"""What the API, the page and `export` ask."""
+
+from sqlite3 import Connection
+
+import msgspec
+
+from auditor.ledger.base import Page, Query, StoredRun, Totals
+from auditor.ledger.common import bounds, page_of, totals_of
+from auditor.ledger.sqlite.database import used_bytes, value
+from auditor.model.findings import Anomaly, Verdict
+
+_SCAN_STEP = 200
+
+_RUNS = """
+SELECT json_group_array(json_array(
+    id, run_id, scope, CAST(lines AS TEXT), verdict, reason, iif(verdict = 'anomaly', (
+        SELECT '[' || group_concat(body) || ']' FROM anomalies WHERE run = chosen.id
+    ), NULL)
+)) FROM (SELECT * FROM runs WHERE {which}) AS chosen
+"""
+
+_decode_runs = msgspec.json.Decoder(
+    list[tuple[int, str, str, str, Verdict, str, str | None]]
+).decode
+_decode_anomalies = msgspec.json.Decoder(list[Anomaly]).decode
+
+
+def services(db: Connection) -> list[str] | None:
+    """None for a file that no auditor has set up."""
+    if not value(db, "PRAGMA user_version"):
+        return None
+    return [name for (name,) in db.execute("SELECT name FROM services")]
+
+
+def _select_runs(db: Connection, which: str, *parameters: object) -> dict[int, StoredRun]:
+    rows = _decode_runs(value(db, _RUNS.format(which=which), *parameters))
+    return {
+        run: StoredRun(
+            key=(run_id, scope),
+            lines=lines.encode(),
+            verdict=verdict,
+            reason=reason,
+            anomalies=_decode_anomalies(anomalies) if anomalies else [],
+        )
+        for run, run_id, scope, lines, verdict, reason, anomalies in rows
+    }
+
+
+def runs(db: Connection, service: int, run_id: str) -> list[StoredRun]:
+    return list(_select_runs(db, "service = ? AND run_id = ?", service, run_id).values())
+
+
+def last_row(db: Connection) -> int:
+    return value(db, "SELECT max(id) FROM runs") or 0
+
+
+def runs_between(db: Connection, service: int, after: int, last: int) -> dict[int, StoredRun]:
+    """The next few runs, by row. The plus sign keeps SQLite on the table's own order."""
+    which = "+service = ? AND id > ? AND id <= ? ORDER BY id LIMIT ?"
+    return _select_runs(db, which, service, after, last, _SCAN_STEP)
+
+
+def anomalies(db: Connection, service: int, query: Query) -> Page:
+    first, after = bounds(query)
+    filters = {
+        "service = ?": service,
+        "position >= ?": first,
+        "position < ?": after,
+        "kind = ?": query.kind,
+        "route = ?": query.route,
+        "client_status = ?": query.client_status,
+        "persisted_status = ?": query.persisted_status,
+        "known = ?": query.known,
+        "instr(run_id, ?)": query.search or None,
+    }
+    used = {test: wanted for test, wanted in filters.items() if wanted is not None}
+    index = "anomalies_listed"
+    if query.run_id is not None:
+        used[f"run IN (SELECT id FROM runs WHERE service = {service} AND run_id = ?)"] = (
+            query.run_id
+        )
+        index = "anomalies_by_run"
+    rows = db.execute(
+        f"SELECT body FROM anomalies INDEXED BY {index} WHERE {' AND '.join(used)}"
+        " ORDER BY position DESC LIMIT ?",
+        (*used.values(), query.limit + 1),
+    )
+    return page_of([body for (body,) in rows], query.limit)
+
+
+def totals(db: Connection, service: int, now: float) -> Totals:
+    counts = db.execute("SELECT name, detail, n FROM counts WHERE service = ?", (service,))
+    due = value(db, "SELECT min(due) FROM runs WHERE service = ? AND due IS NOT NULL", service)
+    return totals_of(counts, 0.0 if due is None else now - due, used_bytes(db))

@@ -1,0 +1,80 @@
+"""Small builders for ledger tests."""
+
+from auditor.ledger.base import Commit, Entry, Identity
+from auditor.model.facts import FORMAT, Claim, Gap, encode_facts
+from auditor.model.findings import Anomaly
+from auditor.model.rules import Limits
+
+FAR = 1e12
+
+
+def identity(replica, digest="d1"):
+    return Identity(
+        replica=replica,
+        format=FORMAT,
+        profile="reference",
+        digest=digest,
+        profile_text="",
+        limits=Limits(),
+    )
+
+
+def claim(run_id, at=1.0, scope=""):
+    return Claim(
+        run_id=run_id,
+        scope=scope,
+        begin=float(at),
+        end=float(at),
+        role="result",
+        statuses=("completed",),
+    )
+
+
+def line(run_id, at=1.0, scope=""):
+    return encode_facts([claim(run_id, at, scope)])
+
+
+def entry(run_id, due=1.0, scope="", **options):
+    return Entry((run_id, scope), line(run_id, due, scope), due, **options)
+
+
+def gap(begin, end, reason="shed"):
+    return Gap(run_id="", begin=begin, end=end, reason=reason)
+
+
+def anomaly(run_id, at=5.0, **fields):
+    defaults = {
+        "id": f"{fields.get('kind', 'a')}-{run_id.encode().hex()[:200]}",
+        "kind": "wrong_outcome",
+        "client_status": "completed",
+        "persisted_status": "failed",
+        "route": "execute",
+        "summary": "Told completed, stored failed.",
+        "trace_id": None,
+    }
+    return Anomaly(run_id=run_id, at=at, evidence=[claim(run_id)], **defaults | fields)
+
+
+def result(lease, verdict="consistent", **fields):
+    defaults = {"lines": b"", "replace": False, "memo": b"", "reason": "", "due": None}
+    return Commit(lease=lease, verdict=verdict, **defaults | fields)
+
+
+async def judged(ledger, run_ids, at=1.0, anomalies=(), outbox=False):
+    """Take runs from their first fact to their verdict, at the time `at`."""
+    found = {}
+    for each in anomalies:
+        found.setdefault(each.run_id, []).append(each)
+    await ledger.append([entry(run_id, at) for run_id in run_ids], [], at)
+    while leases := await ledger.lease(at, FAR, 500):
+        commits = [
+            result(lease, "anomaly", anomalies=found[lease.key[0]])
+            if lease.key[0] in found
+            else result(lease)
+            for lease in leases
+        ]
+        assert all(await ledger.commit(commits, at, outbox))
+
+
+def covers(fleet, begin, end):
+    return any(gap.begin <= begin and end <= gap.end for gap in fleet.gaps)
