@@ -26,5 +26,13 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     settle: float = 5.0
     command_deadline: float = 60.0
     horizon: float = 600.0
-    #: How far the clocks of two replicas may differ. It applies only between replicas.
-    skew: float = 0.25
+
+    @property
+    def skew(self) -> float:
+        """How far the clocks of two replicas may differ."""
+        return self.settle / 20
+
+    @property
+    def prompt(self) -> float:
+        """How soon a read must begin to show what a run was when a client heard of it."""
+        return self.settle / 10

@@ -1,0 +1,197 @@
+"""Rules over what the store held through time."""
+
+from collections.abc import Callable
+
+from auditor.judge import causes
+from auditor.judge.case import Case
+from auditor.judge.phrases import audience, told
+from auditor.judge.timeline import active
+from auditor.model.facts import Broken, Claim, Fact, Reading
+from auditor.model.statuses import AT_REST, FAILURE, FINISHED, SUCCESS
+from auditor.units import format_duration
+
+_INVARIANTS = {
+    "step_contradiction": "The stored run is {status}, but its steps break the rule '{name}'.",
+    "retry_after_terminal": "A stored step was retried after it read a finished run ('{name}').",
+    "error_mismatch": "A stored step's error changed its type on the way ('{name}').",
+}
+
+
+def _lasting(
+    case: Case, readings: list[Reading], wrong: Callable[[Reading], bool]
+) -> tuple[Reading, Reading] | None:
+    """Two readings a window apart that are wrong, as are all between. Else wait for the second."""
+    first = None
+    for reading in readings:
+        if not wrong(reading):
+            first = None
+        elif not first or causes.disturbed(case, first, reading):
+            first = reading
+        elif case.settled_between(first, reading):
+            return first, reading
+    if first and not case.pursue(first, case.settle):
+        case.doubt(case.why_unread())
+    return None
+
+
+def outcome_rewritten(case: Case) -> None:
+    """Look-alikes: a retry; retention; statuses that the profile lets move on."""
+    status, since = None, None
+    for claim, shown in case.confirmed:
+        if shown.status not in FINISHED or case.moves_on([*claim.statuses, shown.status]):
+            continue
+        if since and shown.status == status and not causes.disturbed(case, since, shown):
+            continue
+        status, since = shown.status, shown
+        _watch_ending(case, claim, shown)
+
+
+def _watch_ending(case: Case, claim: Claim, shown: Reading) -> None:
+    def rewritten(reading: Reading) -> bool:
+        if not reading.status or case.agrees(claim, reading.status):
+            return False
+        commands = causes.in_force(case, shown, reading)
+        return not causes.explains(case, commands, [shown.status], reading.status)
+
+    last = case.readings[-1]
+    if last is not shown:
+        later = case.readings_after(shown)
+        # Once the record has gone, its id may be used again.
+        gone = next((i for i, reading in enumerate(later) if not reading.status), len(later))
+        if proof := _lasting(case, later[:gone], rewritten):
+            if case.gap(shown.begin - case.settle, proof[0].end) or _deleted(case, shown, proof[0]):
+                case.doubt("gap")
+                return
+            summary = (
+                f"{audience(claim)} {shown.status}, which the store bore out, "
+                f"but it later held {proof[1].status} with no command to explain it."
+            )
+            evidence: list[Fact] = [claim, shown, *proof]
+            case.accuse(
+                "outcome_rewritten", summary, evidence, told=shown.status, stored=proof[1].status
+            )
+            return
+    if last.status == shown.status and not causes.disturbed(case, shown, last):
+        _recheck(case, claim, shown)
+
+
+def _deleted(case: Case, first: Reading, last: Reading) -> bool:
+    return any(command.verb == "delete" for command in causes.in_force(case, first, last))
+
+
+def _recheck(case: Case, claim: Claim, shown: Reading) -> None:
+    """Read an ending once more and, unless it was a success, a few more up to the horizon."""
+    since = max(claim.end, shown.end)
+    watched, horizon = case.readings[-1].begin - since, case.limits.horizon
+    if case.now > since + horizon + 2 * case.settle:
+        return
+    if any(causes.leaves(case, c, [shown.status]) and c.begin > shown.end for c in case.commands):
+        return
+    if watched < 1.5 * case.settle:
+        case.read(since + 2 * case.settle)
+    elif shown.status not in SUCCESS and watched < horizon - case.skew:
+        case.read(since + min(4 * watched, horizon))
+
+
+def stale_read(case: Case) -> None:
+    """Look-alikes: `running` before a later failure; a slow poll that overlaps it."""
+    readings, index, rested = case.readings, 0, None
+    for claim in case.claims:
+        if claim.role != "snapshot" or not active(claim):
+            continue
+        # `rested` is the first of the unbroken run of equal readings that precedes the claim.
+        while index < len(readings) and readings[index].end < claim.begin:
+            reading, index = readings[index], index + 1
+            if reading.status not in AT_REST:
+                rested = None
+            elif (
+                not rested
+                or rested.status != reading.status
+                or causes.disturbed(case, rested, reading)
+                or case.gap(rested.begin, reading.end)
+            ):
+                rested = reading
+        if rested and not case.agrees(claim, rested.status) and _stale_read(case, claim, rested):
+            return
+
+
+def _stale_read(case: Case, claim: Claim, rested: Reading) -> bool:
+    lag = max(case.settle, claim.lag)
+    if case.apart(rested, claim) <= lag or causes.disturbed(case, rested, claim):
+        return False
+    for reading in case.readings_since(claim.begin):
+        if reading.status != rested.status or causes.disturbed(case, rested, reading):
+            return False
+        if case.apart(claim, reading) < 0:
+            continue
+        # A run that can move on unseen may have left this status and come back to it.
+        if case.moves_on([rested.status]) and (claim.lag or not case.prompt(claim, reading)):
+            return False
+        if claim.dated or case.gap(rested.begin, reading.end):
+            return False
+        summary = (
+            f"{audience(claim)} {told(claim)}, though the store had held {rested.status} "
+            f"for at least {format_duration(claim.begin - rested.end)}."
+        )
+        evidence: list[Fact] = [claim, rested, reading]
+        case.accuse("stale_read", summary, evidence, told=claim.statuses[0], stored=rested.status)
+        return True
+    if not case.pursue(claim, 0.0, eager=True):
+        case.doubt(case.why_unread())
+    return False
+
+
+def broken_invariants(case: Case) -> None:
+    """step_contradiction, and the stored forms of retry_after_terminal and error_mismatch.
+
+    Look-alike: step rows that trail the run row. The other two kinds are about what has
+    already happened to a step, which one reading proves.
+    """
+    for broken in dict.fromkeys(b for reading in case.readings for b in reading.broken):
+        if broken.kind != "step_contradiction":
+            proof = next((reading,) for reading in case.readings if broken in reading.broken)
+            _report_invariant(case, broken, *proof)
+        elif lasting := _lasting(case, case.readings, _finished_and_breaks(broken)):
+            _report_invariant(case, broken, *lasting)
+
+
+def _finished_and_breaks(broken: Broken) -> Callable[[Reading], bool]:
+    return lambda reading: reading.status in FINISHED and broken in reading.broken
+
+
+def _report_invariant(case: Case, broken: Broken, *proof: Reading) -> None:
+    if broken.kind in case.anomalies:
+        return
+    status = proof[-1].status
+    summary = _INVARIANTS[broken.kind].format(status=status, name=broken.name)
+    claim = case.last_told(proof[-1].end)
+    subject = claim or case.first_traffic()
+    evidence: list[Fact] = [subject, *proof] if subject else [*proof]
+    said = None
+    if claim:
+        said = status if status in claim.statuses else claim.statuses[0]
+    case.accuse(broken.kind, summary, evidence, told=said, stored=status)
+
+
+def retry_after_terminal(case: Case) -> None:
+    """One operation asks three times, one after another, for the result of a run that failed.
+
+    Look-alikes: different operations; snapshots; calls made side by side; a retry between.
+    """
+    calls: dict[str, list[Claim]] = {}
+    for claim, reading in case.confirmed:
+        if claim.role != "result" or not claim.trace_id or reading.status not in FAILURE:
+            continue
+        series = calls.setdefault(claim.trace_id, [])
+        if series and (
+            causes.in_force(case, series[-1], claim) or case.gap(series[-1].begin, claim.end)
+        ):
+            series.clear()
+        if not series or case.before(series[-1], claim):
+            series.append(claim)
+        if len(series) == 3 and "retry_after_terminal" not in case.anomalies:
+            status = reading.status
+            summary = f"One operation asked three times for the result of a run that was {status}."
+            evidence: list[Fact] = [claim, *series[:2], reading]
+            case.accuse("retry_after_terminal", summary, evidence, told=status, stored=status)
+            return

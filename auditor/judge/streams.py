@@ -1,0 +1,232 @@
+"""Rules about what a listener was told, and what it never was."""
+
+from itertools import chain
+
+from auditor.judge import causes, schedule
+from auditor.judge.case import Case
+from auditor.judge.phrases import told
+from auditor.judge.timeline import active, at_rest
+from auditor.model.facts import Claim, Command, Fact, Listener, Reading
+from auditor.model.statuses import AT_REST, FINISHED, Status
+from auditor.units import format_duration
+
+
+def self_contradiction(case: Case) -> None:
+    """Look-alikes: the same ending twice; a retry between, also in replayed history."""
+    for stream in case.listeners:
+        if not stream.blocking and (proof := _contradiction(case, stream)):
+            ending, word, at = proof
+            if case.gap((case.first_traffic() or stream).begin, at):
+                case.doubt("gap")
+                continue
+            # Neither word is then held against the store: that would be the same fault again.
+            case.accused.append(ending)
+            shown = next((r.status for r in reversed(case.readings) if r.end <= at), None)
+            summary = f"One stream said {told(ending)} and then {told(word)}."
+            case.accuse(
+                "self_contradiction",
+                summary,
+                [word, ending, stream],
+                told=word.statuses[0],
+                stored=shown,
+                at=at,
+            )
+
+
+def _contradiction(case: Case, stream: Listener) -> tuple[Claim, Claim, float] | None:
+    """An ending, a word that it rules out, and when that was sure."""
+    words = case.words(stream.id)
+    spent: list[Command] = []
+    ending: Claim | None = None
+    for index, word in enumerate(words):
+        if ending and word.statuses and set(ending.statuses).isdisjoint(word.statuses):
+            unspent = [c for c in case.commands if c not in spent and not case.before(word, c)]
+            causing = (causes.explains(case, unspent, ending.statuses, s) for s in word.statuses)
+            if command := next(filter(None, causing), None):
+                spent.append(command)
+                ending = None
+            elif FINISHED.issuperset(word.statuses):
+                return ending, word, word.end
+            elif at := _last_at(case, stream, word, words[index + 1 : index + 2]):
+                return ending, word, at
+        if word.statuses and FINISHED.issuperset(word.statuses):
+            ending = None if word.dated or case.moves_on(word.statuses) else word
+        elif not word.statuses:
+            ending = None
+    return None
+
+
+def _last_at(case: Case, stream: Listener, word: Claim, following: list[Claim]) -> float | None:
+    """When a word became the stream's last, or will if no other comes."""
+    quiet = word.end + case.settle
+    if following:
+        return quiet if case.settled_between(word, following[0]) else None
+    if stream.ended_by is None or stream.end >= quiet:
+        return quiet
+    return stream.end if stream.ended_by == "server" else None
+
+
+def _untold(case: Case, listener: Listener, until: float = float("inf")) -> bool:
+    """Whether a listener that is owed an ending had an active last word by a time, or none."""
+    if not listener.promises:
+        return False
+    last = next((w for w in reversed(case.words(listener.id)) if w.begin <= until), None)
+    return last is None or active(last)
+
+
+def _informs(case: Case, claim: Claim, status: Status | None, until: float) -> bool:
+    """Whether a client who heard this claim has no ending left to hear.
+
+    A wrong ending counts: it is another rule's fault.
+    """
+    if active(claim) or claim.begin > until:
+        return False
+    if at_rest(claim) and case.moves_on(claim.statuses) and not case.agrees(claim, status):
+        return False
+    return not any(
+        command.verb != "delete"
+        and command.state == "accepted"
+        and case.before(claim, command)
+        and command.begin <= until
+        and causes.leaves(case, command, claim.statuses)
+        for command in case.commands
+    )
+
+
+def _unseen(case: Case, listener: Listener, rested: Reading, until: float) -> bool:
+    """Whether a gap may hide an ending, told at any time since the run was known to be active."""
+    going = (r for r in reversed(case.readings) if r.end < rested.begin and r.status not in AT_REST)
+    since = next(going, None) or case.first_traffic() or listener
+    return case.gap(min(since.begin, listener.begin), until)
+
+
+def silent_stream(case: Case) -> None:
+    """Look-alikes: told and left open; attached by a client that knew; no ending promised."""
+    for listener in case.listeners:
+        if not listener.promises or "silent_stream" in case.anomalies:
+            continue
+        is_open = listener.ended_by is None
+        if not is_open and listener.end - listener.begin < case.settle:
+            continue
+        first = None
+        for reading in case.readings_since(listener.begin):
+            if not is_open and reading.end + case.skew > listener.end:
+                break
+            if reading.status not in AT_REST or not _kept_waiting(case, listener, reading):
+                first = None
+            elif (
+                not first
+                or first.status != reading.status
+                or causes.disturbed(case, first, reading)
+            ):
+                first = reading
+            elif case.settled_between(first, reading):
+                _report_silence(case, listener, first, reading)
+                is_open = False
+                break
+        if is_open and _untold(case, listener):
+            _watch_listener(case, listener, first)
+
+
+def _kept_waiting(case: Case, listener: Listener, reading: Reading) -> bool:
+    return _untold(case, listener, reading.end + case.skew) and not any(
+        _informs(case, claim, reading.status, reading.end + case.skew)
+        for claim in case.claims
+        if claim.call == listener.id
+        or (claim.caller == listener.caller and claim.begin <= listener.begin + case.skew)
+    )
+
+
+def _watch_listener(case: Case, listener: Listener, rested: Reading | None) -> None:
+    if case.gap(listener.begin, case.now):
+        return
+    if rested:
+        if not case.pursue(rested, case.settle):
+            case.doubt(case.why_unread())
+        return
+    last = case.readings[-1] if case.readings else None
+    # A finished run whose client knew it is not read again, unless something has happened since.
+    if not last or last.status not in FINISHED or last.begin < case.last_traffic() + case.settle:
+        schedule.follow(case, schedule.LONGEST_WATCH)
+
+
+def _report_silence(case: Case, listener: Listener, first: Reading, last: Reading) -> None:
+    if _unseen(case, listener, first, last.end):
+        case.doubt("gap")
+        return
+    word = next((w for w in reversed(case.words(listener.id)) if w.end <= last.end), None)
+    summary = (
+        f"The store had held {last.status} for {format_duration(last.begin - first.end)}, "
+        f"but an open {'call' if listener.blocking else 'stream'} had not been told."
+    )
+    evidence: list[Fact] = [listener, *([word] if word else []), first, last]
+    said = word.statuses[0] if word else None
+    case.accuse("silent_stream", summary, evidence, told=said, stored=last.status, at=last.end)
+
+
+def stale_final(case: Case) -> None:
+    """Look-alikes: fire and forget; client left; reconnected; kept polling; a timed-out wait."""
+    for listener in case.listeners:
+        if listener.ended_by != "server" or not _untold(case, listener):
+            continue
+        if listener in case.accused or "stale_final" in case.anomalies:
+            continue
+        rested = next((r for r in case.readings_after(listener) if r.status in AT_REST), None)
+        deadline = rested.end + case.settle + case.skew if rested else float("inf")
+        if _came_back(case, listener, deadline):
+            continue
+        status = rested.status if rested else None
+        if any(_informs(case, c, status, deadline) for c in _audible(case, listener)):
+            continue
+        if not rested:
+            _await_rest(case, listener)
+        elif _unseen(case, listener, rested, deadline):
+            case.doubt("gap")
+        else:
+            _report_stale_final(case, listener, rested, deadline)
+
+
+def _came_back(case: Case, listener: Listener, deadline: float) -> bool:
+    """Whether any client went on listening or asking. Any, since credentials get refreshed."""
+    ended = listener.end - case.skew
+    for other in reversed(case.listeners):
+        outlasts = other.ended_by is None or (other.until, other.id) > (listener.end, listener.id)
+        if other.promises and outlasts and other.begin <= deadline:
+            return True
+    if any(c.begin > listener.end and c.begin <= deadline for c in case.commands):
+        return True
+    polls = (c for c in case.claims if c.role == "snapshot" and c.polls and not at_rest(c))
+    asked: chain[Fact] = chain(polls, case.refusals, (m for m in case.mentions if m.polls))
+    return sum(fact.count for fact in asked if fact.until > ended) > 1
+
+
+def _audible(case: Case, listener: Listener) -> list[Claim]:
+    """The claims that could have told a listener's client.
+
+    A layer that posts an active last word has lost whatever the wire told it before.
+    """
+    words = case.words(listener.id)
+    if not words or not (layer := words[-1].source):
+        return case.claims
+    return [claim for claim in case.claims if claim.source == layer or claim.begin > listener.end]
+
+
+def _await_rest(case: Case, listener: Listener) -> None:
+    after = case.readings_after(listener)
+    if not after:
+        if not case.pursue(listener, case.settle, eager=True):
+            case.doubt(case.why_unread())
+    elif after[-1].status and not case.gap(listener.begin, case.now):
+        at = schedule.follow(case, schedule.LONGEST_WATCH)
+        if at and case.now < listener.end + case.limits.horizon:
+            case.hold(case.why_unread(), at)
+
+
+def _report_stale_final(case: Case, listener: Listener, rested: Reading, deadline: float) -> None:
+    heard = [c for c in _audible(case, listener) if active(c) and c.end <= deadline]
+    word = next((c for c in reversed(heard) if c.end >= listener.begin), None)
+    last = f"last word was {told(word)}" if word else "wait ended with no word"
+    summary = f"The client's {last}, and it never heard that the run became {rested.status}."
+    evidence: list[Fact] = [word, listener, rested] if word else [listener, rested]
+    said = word.statuses[0] if word else None
+    case.accuse("stale_final", summary, evidence, told=said, stored=rested.status, at=deadline)

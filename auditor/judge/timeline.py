@@ -1,0 +1,162 @@
+"""One run's facts in order, and what their intervals prove."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from auditor.model.facts import Claim, Command, Fact, Gap, Listener, Mention, Reading, Refusal
+from auditor.model.rules import Limits, Traits
+from auditor.model.statuses import ACTIVE, Status
+
+F = TypeVar("F", bound=Fact)
+
+_END = attrgetter("end")
+_ORDER = attrgetter("end", "begin", "route", "caller", "origin")
+_CLAIM_ORDER = attrgetter("end", "begin", "seq", "call", "route", "caller", "origin", "statuses")
+
+
+def _tidy(facts: list[Any]) -> list[Any]:
+    """Sort facts of one type, drop doubles, and keep the last state of each call."""
+    first = facts[0]
+    facts.sort(key=_CLAIM_ORDER if type(first) is Claim else _ORDER)
+    if isinstance(first, Command | Listener):
+        latest = {}
+        for fact in facts:
+            if fact.id not in latest or not is_open(fact):
+                latest[fact.id] = fact
+        return sorted(latest.values(), key=_ORDER)
+    return [
+        first for first, second in zip(facts, [*facts[1:], None], strict=True) if first != second
+    ]
+
+
+def _by_type(facts: Iterable[Fact]) -> dict[type, list[Any]]:
+    groups: dict[type, list[Any]] = {}
+    for fact in facts:
+        groups.setdefault(type(fact), []).append(fact)
+    for kind, group in groups.items():
+        if len(group) > 1:
+            groups[kind] = _tidy(group)
+    return groups
+
+
+def ordered(facts: Iterable[Fact]) -> list[Fact]:
+    """Facts by the time they ended, each once, and each call in its latest state."""
+    groups = _by_type(facts)
+    kinds = (Mention, Command, Claim, Refusal, Listener, Reading, Gap)
+    return sorted(chain.from_iterable(groups.get(kind, ()) for kind in kinds), key=_END)
+
+
+def _occurrences(facts: list[F]) -> list[F]:
+    """Open collapsed facts out into their first and last occurrence."""
+    for fact in facts:
+        if fact.last:
+            break
+    else:
+        return facts
+    spread: list[Any] = []
+    for fact in facts:
+        if fact.last:
+            begin, end = fact.last
+            spread.append(replace(fact, count=1, last=None))
+            spread.append(replace(fact, begin=begin, end=end, count=fact.count - 1, last=None))
+        else:
+            spread.append(fact)
+    return sorted(spread, key=_END)
+
+
+def is_open(call: Command | Listener) -> bool:
+    return call.state == "sent" if isinstance(call, Command) else call.ended_by is None
+
+
+def at_rest(claim: Claim) -> bool:
+    return bool(claim.statuses) and ACTIVE.isdisjoint(claim.statuses)
+
+
+def active(claim: Claim) -> bool:
+    """Whether the claim says nothing but that the run goes on."""
+    return bool(claim.statuses) and ACTIVE.issuperset(claim.statuses)
+
+
+class Timeline:
+    def __init__(
+        self, facts: Iterable[Fact], gaps: Sequence[Gap], traits: Traits, limits: Limits
+    ) -> None:
+        self.traits, self.limits = traits, limits
+        self.settle, self.skew = limits.settle, limits.skew
+        groups = _by_type(facts)
+        self.claims: list[Claim] = _occurrences(groups.get(Claim, []))
+        self.refusals: list[Refusal] = _occurrences(groups.get(Refusal, []))
+        self.mentions: list[Mention] = groups.get(Mention, [])
+        self.listeners: list[Listener] = groups.get(Listener, [])
+        #: Those that may have taken effect: all but the rejected.
+        self.commands: list[Command] = [c for c in groups.get(Command, ()) if c.state != "rejected"]
+        #: Every read of the store, and those that gave a known status or "absent".
+        self.attempts: list[Reading] = _occurrences(groups.get(Reading, []))
+        self.readings = [r for r in self.attempts if r.status or r.outcome == "absent"]
+        self.own_gaps: list[Gap] = groups.get(Gap, [])
+        self._shared_gaps = gaps
+        groups.pop(Reading, None)
+        self._traffic = groups
+        self._words: dict[str, list[Claim]] | None = None
+
+    def first_traffic(self) -> Fact | None:
+        return min((group[0] for group in self._traffic.values()), key=_END, default=None)
+
+    def last_traffic(self) -> float:
+        return max((fact.until for group in self._traffic.values() for fact in group), default=0.0)
+
+    def apart(self, first: Fact, second: Fact) -> float:
+        """The time that provably passed between two facts; negative if they may overlap."""
+        margin = 0.0 if first.origin == second.origin else self.skew
+        return second.begin - first.end - margin
+
+    def before(self, first: Fact, second: Fact) -> bool:
+        if isinstance(first, Command | Listener) and is_open(first):
+            return False
+        return self.apart(first, second) > 0
+
+    def settled_between(self, first: Fact, second: Fact) -> bool:
+        return self.apart(first, second) >= self.settle
+
+    def readings_since(self, time: float) -> list[Reading]:
+        return self.readings[bisect_left(self.readings, time, key=_END) :]
+
+    def readings_after(self, fact: Fact) -> list[Reading]:
+        return [r for r in self.readings_since(fact.end) if self.apart(fact, r) >= 0]
+
+    def prompt(self, fact: Fact, reading: Reading) -> bool:
+        # A recorded frame has its whole stream's interval, and may have come at its start.
+        seen = fact.begin if isinstance(fact, Claim) and fact.role == "frame" else fact.end
+        return reading.begin - seen <= self.limits.prompt
+
+    def agrees(self, claim: Claim, stored: Status | None) -> bool:
+        if stored in claim.statuses:
+            return True
+        return any((told, stored) in self.traits.allowed for told in claim.statuses)
+
+    def moves_on(self, statuses: Iterable[Status | None]) -> bool:
+        return not self.traits.moves_on.isdisjoint(statuses)
+
+    def words(self, call: str) -> list[Claim]:
+        """What one listener or command was told, in order."""
+        if self._words is None:
+            self._words = {}
+            for claim in self.claims:
+                if claim.call:
+                    self._words.setdefault(claim.call, []).append(claim)
+        return self._words.get(call, [])
+
+    def listener(self, call: str) -> Listener | None:
+        return next((listener for listener in self.listeners if listener.id == call), None)
+
+    def gap(self, begin: float, end: float) -> bool:
+        """Whether something between two times may have gone unseen."""
+        begin, end = begin - self.skew, end + self.skew
+        shared = bisect_left(self._shared_gaps, begin, key=_END)
+        near = chain(self.own_gaps, self._shared_gaps[shared : shared + 1])
+        return any(gap.begin <= end and gap.until >= begin for gap in near)
