@@ -1,0 +1,154 @@
+"""The export format: JSON lines, a header first, then gaps for all runs, then each run's facts.
+
+Facts are written as the ledger holds them. The key that callers are hashed with never is.
+"""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Annotated
+
+import msgspec
+
+from auditor.ledger.base import Fleet, Identity, StoredRun
+from auditor.model.facts import FORMAT, Fact, RunKey, decode_facts, encode_facts
+from auditor.model.findings import Anomaly, Reason, Verdict
+from auditor.model.rules import Limits
+from auditor.replay.har import END_OF_TIME
+from auditor.replay.inputs import Input
+
+MAX_LINE = 4 * 1024 * 1024
+
+_Time = Annotated[float, msgspec.Meta(ge=0, lt=END_OF_TIME)]
+
+
+class Header(msgspec.Struct, kw_only=True):
+    format: int = msgspec.field(name="auditor_export")
+    profile: str
+    digest: str
+    #: Empty for a built-in profile.
+    profile_text: str = ""
+    limits: Limits
+    taken: _Time
+    seen_until: _Time
+
+    def __post_init__(self) -> None:
+        limits = self.limits
+        if not all(0 < t < END_OF_TIME for t in (limits.settle, limits.command_deadline)):
+            raise ValueError("a time limit is out of range")
+
+
+class Ruling(msgspec.Struct, kw_only=True):
+    """The verdict on a run that was recorded under another profile than the header's.
+
+    That profile is gone, so the run cannot be judged again.
+    """
+
+    verdict: Verdict
+    run_id: str
+    scope: str = ""
+    reason: Reason = ""
+    anomalies: list[Anomaly] = []
+
+    @property
+    def key(self) -> RunKey:
+        return self.run_id, self.scope
+
+
+class Torn(msgspec.Struct):
+    """A last line that was cut short."""
+
+    line: int
+
+
+def recorded_under(digest: str, facts: Iterable[Fact]) -> bool:
+    """Whether every fact that names a profile names this one."""
+    return all(origin.split(":")[1:2] in ([], [digest]) for origin in {f.origin for f in facts})
+
+
+def header_lines(identity: Identity, fleet: Fleet, taken: float) -> bytes:
+    header = Header(
+        format=FORMAT,
+        profile=identity.profile,
+        digest=identity.digest,
+        profile_text=identity.profile_text,
+        limits=identity.limits,
+        taken=taken,
+        seen_until=min(fleet.seen_until, taken),
+    )
+    return msgspec.json.encode(header) + b"\n" + encode_facts(fleet.gaps)
+
+
+def run_lines(identity: Identity, run: StoredRun) -> bytes:
+    if recorded_under(identity.digest, decode_facts(run.lines)):
+        return run.lines
+    run_id, scope = run.key
+    ruling = Ruling(
+        verdict=run.verdict,
+        run_id=run_id,
+        scope=scope,
+        reason=run.reason,  # type: ignore[arg-type]
+        anomalies=run.anomalies,
+    )
+    return run.lines + msgspec.json.encode(ruling) + b"\n"
+
+
+def export_runs(identity: Identity, fleet: Fleet, runs: Iterable[StoredRun], taken: float) -> bytes:
+    """A whole export of just these runs, as for a bug report."""
+    return header_lines(identity, fleet, taken) + b"".join(run_lines(identity, r) for r in runs)
+
+
+def is_export(source: Input) -> bool:
+    """Whether the first line has a header's or a fact's key before any nested object."""
+    return bool(re.match(r'\s*\{[^{\n]*"(auditor_export|fact)"\s*:', source.head))
+
+
+_decode_fact = msgspec.json.Decoder(Fact).decode
+
+
+def _other_line(line: str) -> Header | Ruling | Fact:
+    # A mark is left in the middle when files that begin with one are joined.
+    data = msgspec.json.decode(line.lstrip("\ufeff"))
+    if not isinstance(data, dict) or not {"auditor_export", "verdict"} & data.keys():
+        return msgspec.convert(data, Fact)  # type: ignore[no-any-return]
+    if "auditor_export" not in data:
+        return msgspec.convert(data, Ruling)
+    if data["auditor_export"] != FORMAT:
+        raise ValueError(f"this auditor reads format {FORMAT}; upgrade it to read this export")
+    return msgspec.convert(data, Header)
+
+
+def _item(line: str) -> Header | Ruling | Fact:
+    try:
+        fact: Fact = _decode_fact(line)
+    except msgspec.DecodeError:
+        return _other_line(line)
+    if not (0 <= fact.begin < END_OF_TIME and 0 <= fact.until < END_OF_TIME):
+        raise ValueError("its times are out of range")
+    return fact
+
+
+def items_of(source: Input) -> Iterator[Header | Ruling | Fact | Torn]:
+    """An export's lines, a header first. Exports may follow each other, as from `cat`."""
+    readline = partial(source.rest.readline, MAX_LINE)
+    lines = chain(io.StringIO(source.head + readline()), iter(readline, ""))
+    headed = False
+    for number, line in enumerate(lines, 1):
+        if line.isspace():
+            continue
+        if len(line) >= MAX_LINE:
+            raise source.damaged(number, f"the line is longer than {MAX_LINE >> 20} MiB")
+        try:
+            item = _item(line)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            unparsed = type(error) is msgspec.DecodeError and line.startswith("{")
+            if headed and unparsed and all(map(str.isspace, lines)):
+                yield Torn(number)
+                return
+            raise source.damaged(number, f"not a line of an export: {error}") from None
+        headed = headed or isinstance(item, Header)
+        if not headed:
+            raise source.damaged(number, "the export's header line is missing")
+        yield item
