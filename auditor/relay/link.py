@@ -1,0 +1,224 @@
+"""One client connection and its upstream connection."""
+
+import asyncio
+from collections.abc import Callable
+from typing import cast
+
+from auditor.relay import sockets
+from auditor.relay.host import HostRewriter
+from auditor.tap.connection import Tap
+
+#: How long a reset waits behind earlier bytes that the peer has stopped reading, in seconds.
+_RESET_PATIENCE = 10.0
+_RESET_POLL = 0.02
+
+
+class _Side(asyncio.Protocol):
+    """One of the two connections. What it receives is written to its peer."""
+
+    peer: "_Side"
+
+    def __init__(self, link: "Link") -> None:
+        self._link = link
+        self.transport: asyncio.Transport | None = None
+        self.write: Callable[[bytes], None] = self._refuse
+        self.encrypted = False
+        #: Whether it will send no more.
+        self.finished = False
+        self._resetting = False
+
+    def _ended(self, *, cleanly: bool) -> None:
+        """Tell the tap."""
+        raise NotImplementedError
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.write = self.transport.write
+        self.encrypted = not self.transport.can_write_eof()
+
+    def pause_writing(self) -> None:
+        if self.peer.transport and not self.peer.finished:
+            self.peer.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        if self.peer.transport and not self.peer.finished:
+            self.peer.transport.resume_reading()
+
+    def eof_received(self) -> bool:
+        assert self.transport
+        if sockets.was_reset(self.transport):
+            self._broke()
+            return False
+        self._pass_eof()
+        return not self.encrypted
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        assert self.transport
+        if exc and not self.finished and not self.encrypted:
+            for data in sockets.unread(self.transport):
+                self.data_received(data)
+            # This error means that a clean end came first, and the reset only answered a write.
+            if isinstance(exc, BrokenPipeError):
+                self._pass_eof()
+        # uvloop raises on any use of a closed transport.
+        self.transport, self.write = None, self._refuse
+        if exc:
+            self._broke()
+        self.resume_writing()
+        self._link.side_closed()
+
+    def close(self) -> None:
+        """Close once all that was written has gone."""
+        self.write = self._refuse
+        if self.transport and not self._resetting:
+            self.transport.close()
+
+    def send_eof(self) -> None:
+        if self.transport and not self.transport.is_closing():
+            try:
+                self.transport.write_eof()
+            except OSError:
+                self.transport.abort()
+                self._broke()
+
+    def reset(self) -> None:
+        """Reset once all that was written has arrived, as it had for the relay."""
+        if self.transport and not self._resetting:
+            self._resetting = True
+            self._reset_when_sent(0, 0.0)
+
+    def _reset_when_sent(self, before: int, stalled: float) -> None:
+        if self.transport is None:
+            return
+        left = sockets.unsent(self.transport)
+        if not left or stalled > _RESET_PATIENCE:
+            sockets.reset(self.transport)
+            return
+        stalled = stalled + _RESET_POLL if left == before else 0.0
+        asyncio.get_running_loop().call_later(_RESET_POLL, self._reset_when_sent, left, stalled)
+
+    def _refuse(self, data: bytes) -> None:
+        """Writing to a connection that is gone earns a reset, as it would without the relay."""
+        self.peer.reset()
+
+    def _pass_eof(self) -> None:
+        self.finished = True
+        self._ended(cleanly=True)
+        if self.peer.finished:
+            self._link.close()
+        else:
+            self.peer.send_eof()
+
+    def _broke(self) -> None:
+        self.finished = True
+        self._ended(cleanly=False)
+        self.peer.reset()
+
+
+class _Client(_Side):
+    def __init__(self, link: "Link", rewriter: HostRewriter | None) -> None:
+        super().__init__(link)
+        self._rewriter = rewriter
+        #: What it sent before the engine was reached: one read at most. None from then on.
+        self._early: bytes | None = b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._link.opened(self._link)
+
+    def data_received(self, data: bytes) -> None:
+        if self._early is not None:
+            # Not in `connection_made`, where uvloop ignores a pause.
+            assert self.transport
+            self.transport.pause_reading()
+            self._early += data
+            return
+        link = self._link
+        at = link.clock()
+        self.peer.write(self._rewriter.feed(data) if self._rewriter else data)
+        link.tap.client_data(data, at)
+
+    def catch_up(self) -> None:
+        """The engine was reached, so pass on what the client has done meanwhile."""
+        early, self._early = self._early, None
+        if self.transport is None:
+            self.peer.reset()
+            return
+        self.peer.resume_writing()
+        if early:
+            self.data_received(early)
+        if self.finished:
+            self.peer.send_eof()
+
+    def _ended(self, *, cleanly: bool) -> None:
+        link = self._link
+        if self._rewriter and (rest := self._rewriter.flush()):
+            self.peer.write(rest)
+        if cleanly:
+            link.tap.client_eof(link.clock())
+        else:
+            link.tap.close("client", link.clock())
+
+
+class _Upstream(_Side):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._link.client.catch_up()
+
+    def data_received(self, data: bytes) -> None:
+        link = self._link
+        at = link.clock()
+        self.peer.write(data)
+        link.tap.server_data(data, at)
+        if link.closing and link.tap.idle:
+            link.close()
+
+    def send_eof(self) -> None:
+        if not self.encrypted:
+            super().send_eof()
+        elif self._link.tap.awaiting_reply:
+            # TLS has no half-close, so the end waits for the reply.
+            self._link.closing = True
+        else:
+            self._link.close()
+
+    def _ended(self, *, cleanly: bool) -> None:
+        link = self._link
+        if cleanly:
+            link.tap.server_eof(link.clock())
+        else:
+            link.tap.close("break", link.clock())
+
+
+class Link:
+    """`opened` is called when the client has connected, and `closed` when both sides are gone."""
+
+    def __init__(
+        self,
+        tap: Tap,
+        clock: Callable[[], float],
+        rewriter: HostRewriter | None,
+        opened: Callable[["Link"], None],
+        closed: Callable[["Link"], None],
+    ) -> None:
+        self.tap, self.clock, self.opened, self._closed = tap, clock, opened, closed
+        self.client, self.upstream = _Client(self, rewriter), _Upstream(self)
+        self.client.peer, self.upstream.peer = self.upstream, self.client
+        #: Whether to close as soon as no exchange is under way.
+        self.closing = False
+
+    def close(self) -> None:
+        self.client.close()
+        self.upstream.close()
+
+    def cut(self) -> None:
+        """Reset both sides now, because the proxy is stopping."""
+        self.tap.close("lost", self.clock(), "shutdown")
+        for side in (self.client, self.upstream):
+            if side.transport:
+                sockets.reset(side.transport)
+
+    def side_closed(self) -> None:
+        if not (self.client.transport or self.upstream.transport):
+            self.tap.close("client", self.clock())
+            self._closed(self)

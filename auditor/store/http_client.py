@@ -1,0 +1,217 @@
+"""A small keep-alive HTTP/1.1 client for store reads, which are most of the auditor's work.
+
+It follows no redirect, keeps no cookie and uses no proxy, so credentials reach one origin only.
+"""
+
+import asyncio
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import cast
+
+from auditor.origin import Origin, explain
+from auditor.tap.codings import WholeBody
+from auditor.tap.http import Fields, Reader, parse_reply
+from auditor.tap.limits import Budget, Lost
+
+MAX_CONNECTIONS = 64
+_IDLE_SECONDS = 30
+
+_SAFE_HEAD = re.compile(
+    r"[A-Z]+ [!-~]+ HTTP/1\.1\r\n(?:[\w!#$%&'*+.^`|~-]+: [\t -~\x80-\xff]*\r\n)*", re.ASCII
+)
+_FRAMING_HEADERS = frozenset(("content-length", "transfer-encoding", "connection", "upgrade"))
+_UNREADABLE = {
+    "too_large": "the reply is too large",
+    "malformed": "the reply is not valid HTTP",
+    "unknown_coding": "the reply has an unknown Content-Encoding",
+    "shed": "too many large replies are arriving at once",
+}
+
+
+class HttpError(Exception):
+    """`reason` is fit for a metric label. `detail` holds nothing from a request or a reply."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason, self.detail = reason, detail
+
+
+class _Unanswered(HttpError):
+    """The connection ended before any of a reply."""
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, budget: Budget) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._budget = budget
+        self._reader = Reader(self._head, self._piece, budget)
+        self._reply: asyncio.Future[tuple[int, bytes]] | None = None
+        self._body: WholeBody | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._method, self._code = "", 0
+        self._deadline = self._wakes = 0.0
+        self._heard = False
+        self.reusable = True
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def send(self, method: str, data: bytes, deadline: float) -> asyncio.Future[tuple[int, bytes]]:
+        reply = self._reply = self._loop.create_future()
+        self._method, self._deadline, self._heard = method, deadline, False
+        if not self.reusable:
+            self.connection_lost(None)
+            return reply
+        # One timer serves many reads: it is moved on only when it fires too soon.
+        if self._timer is None or self._wakes > deadline:
+            self._wake_at(deadline)
+        self._transport.write(data)
+        return reply
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = True
+        try:
+            self._reader.feed(data)
+        except Lost as lost:
+            self._fail(HttpError(lost.reason, _UNREADABLE[lost.reason]))
+        # Bytes beyond the reply would be taken for the next one.
+        if self._reply is None and (self._reader.held.size or not self.reusable):
+            self.close()
+
+    def eof_received(self) -> None:
+        self.reusable = False
+        if self._reader.ends_by_close and self._reply:
+            try:
+                self._piece(b"", True)
+            except Lost as lost:
+                self._fail(HttpError(lost.reason, _UNREADABLE[lost.reason]))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        kind = HttpError if self._heard else _Unanswered
+        self._fail(kind("unreachable", "the connection ended before the reply did"))
+
+    def close(self) -> None:
+        self.reusable, self._body = False, None
+        self._reader.held.take()
+        if self._timer:
+            self._timer.cancel()
+        self._transport.abort()
+
+    def _head(self, head: str) -> int:
+        if self._reply is None:
+            raise Lost("malformed")
+        self._code, length = parse_reply(head, self._method)
+        if self._code < 200:
+            return 0
+        fields = Fields(head)
+        if head.startswith("HTTP/1.0") or "close" in (fields.get("connection") or "").lower():
+            self.reusable = False
+        self._body = WholeBody(fields.get("content-encoding"), self._budget)
+        if not length:
+            self._piece(b"", True)
+        return length
+
+    def _piece(self, data: bytes, last: bool) -> None:
+        if self._body is None or self._reply is None:
+            return
+        body = self._body.feed(data, last, 0.0)
+        if body is not None:
+            if not self._reply.done():
+                self._reply.set_result((self._code, body))
+            self._reply = self._body = None
+
+    def _fail(self, error: HttpError) -> None:
+        if self._reply and not self._reply.done():
+            self._reply.set_exception(error)
+        self._reply = None
+        self.close()
+
+    def _wake_at(self, when: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._wakes = when
+        self._timer = self._loop.call_later(max(when - self._loop.time(), 0.001), self._wake)
+
+    def _wake(self) -> None:
+        due = self._deadline if self._reply else self._deadline + _IDLE_SECONDS
+        if self._loop.time() < due:
+            self._wake_at(due)
+        else:
+            self._fail(HttpError("timeout", "no complete reply in time"))
+
+
+class HttpClient:
+    def __init__(self, origin: str, *, timeout: float, ca_file: Path | None = None) -> None:
+        self._origin = Origin(origin, ca_file)
+        self._timeout = timeout
+        self._budget = Budget()
+        self._slots = asyncio.Semaphore(MAX_CONNECTIONS)
+        self._idle: list[_Connection] = []
+        self._closed = False
+
+    async def request(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes = b""
+    ) -> tuple[int, bytes]:
+        """The reply's code and decompressed body. The request must be safe to send twice."""
+        data = self._encode(method, target, headers, body)
+        deadline = asyncio.get_running_loop().time() + self._timeout
+        # Slots are given in order, so the wait for one ends by an earlier request's deadline.
+        async with self._slots:
+            while self._idle:
+                connection = self._idle.pop()
+                if connection.reusable:
+                    try:
+                        return await self._ask(connection, method, data, deadline)
+                    except _Unanswered:
+                        break  # The server closed it as the request went out.
+            return await self._ask(await self._connect(deadline), method, data, deadline)
+
+    def close(self) -> None:
+        """Close idle connections now, and the others as their requests end."""
+        self._closed = True
+        while self._idle:
+            self._idle.pop().close()
+
+    def _encode(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> bytes:
+        lines = [f"{method} {target} HTTP/1.1\r\n"]
+        host = self._origin.authority
+        for name, value in headers.items():
+            lower = name.lower()
+            if lower == "host":
+                host = value
+            elif lower not in _FRAMING_HEADERS:
+                lines.append(f"{name}: {value}\r\n")
+        lines.insert(1, f"Host: {host}\r\n")
+        if body or method not in ("GET", "HEAD"):
+            lines.append(f"Content-Length: {len(body)}\r\n")
+        head = "".join(lines)
+        if head.count("\n") != len(lines) or not _SAFE_HEAD.fullmatch(head):
+            raise HttpError("bad_request", "the path or a header has a character that HTTP forbids")
+        return head.encode("latin-1") + b"\r\n" + body
+
+    async def _connect(self, deadline: float) -> _Connection:
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await self._origin.connect(lambda: _Connection(self._budget))
+        except OSError as error:
+            reason = "tls" if isinstance(error, ssl.SSLError) else "unreachable"
+            raise HttpError(
+                "timeout" if isinstance(error, TimeoutError) else reason,
+                f"cannot connect to {self._origin.address}: {explain(error)}",
+            ) from None
+
+    async def _ask(
+        self, connection: _Connection, method: str, data: bytes, deadline: float
+    ) -> tuple[int, bytes]:
+        try:
+            reply = await connection.send(method, data, deadline)
+        except asyncio.CancelledError:
+            connection.close()
+            raise
+        if self._closed:
+            connection.close()
+        elif connection.reusable:
+            self._idle.append(connection)
+        return reply

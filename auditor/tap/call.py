@@ -1,0 +1,142 @@
+"""One observed exchange: its bodies reach the observer in the form that it asked for."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from auditor.model.facts import Ending
+from auditor.model.traffic import MAX_BODY, Exchange
+from auditor.tap.codings import Inflater, WholeBody, inflaters
+from auditor.tap.framing import Splitter
+from auditor.tap.http import Fields
+from auditor.tap.limits import MAX_BURST, Budget, Lost
+from auditor.tap.websocket import Messages
+
+T = TypeVar("T")
+
+
+def _bounded(frames: Iterator[T]) -> Iterator[T]:
+    """Frames are handled on the event loop, so one read must not bring too many."""
+    for count, frame in enumerate(frames):
+        if count == MAX_BURST:
+            raise Lost("too_large")
+        yield frame
+
+
+class Call:
+    """Keeps the order that `Exchange` promises. A bad body ends this call and nothing else."""
+
+    # What a call starts with; most calls never set most of these.
+    _request: Fields | None = None
+    _whole: WholeBody | None = None
+    _splitter: Splitter | None = None
+    _layers: list[Inflater] | None = None
+    _socket: tuple[Messages, Messages] | None = None
+    #: Why it is no longer observed, if it was lost.
+    lost = ""
+    ended = False
+
+    def __init__(self, exchange: Exchange, budget: Budget) -> None:
+        self._exchange = exchange
+        self._budget = budget
+
+    @property
+    def streaming(self) -> bool:
+        return self._splitter is not None or self._socket is not None
+
+    def request_head(self, head: str, length: int, at: float) -> bool:
+        """Returns whether the body is wanted."""
+        if not length:
+            self._exchange.request(Fields(head), b"")
+            return False
+        self._request = Fields(head)
+        if self._exchange.wants_request_body:
+            try:
+                self._gather(self._request, length)
+            except Lost as lost:
+                self.end("lost", at, lost.reason)
+        return self._whole is not None
+
+    def request_body(self, data: bytes, last: bool, at: float) -> None:
+        if self._request is None:
+            return
+        try:
+            body = self._whole.feed(data, last, at) if self._whole else b""
+        except Lost as lost:
+            self.end("lost", at, lost.reason)
+            return
+        if last:
+            self._requested(self._request, body or b"")
+
+    def reply_head(self, code: int, head: str, length: int, at: float) -> bool:
+        """Returns whether the body is wanted."""
+        if self.ended:
+            return False
+        if self._request is not None:
+            self._requested(self._request, b"")
+        fields = Fields(head)
+        framing = self._exchange.response(code, fields, at)
+        try:
+            if code == 101:
+                if framing == "websocket":
+                    self._open_socket(fields.get("sec-websocket-extensions") or "")
+            elif framing == "whole":
+                self._gather(fields, length)
+            elif framing == "sse" or framing == "records":
+                self._layers = inflaters(fields.get("content-encoding"), self._budget)
+                self._splitter = Splitter(framing, self._exchange.may_matter, self._budget)
+        except Lost as lost:
+            self.end("lost", at, lost.reason)
+        return self._whole is not None or self.streaming
+
+    def reply_body(self, data: bytes, last: bool, at: float) -> None:
+        try:
+            if self._whole:
+                body = self._whole.feed(data, last, at)
+                if body is not None:
+                    self._exchange.body(body, at)
+            elif self._splitter:
+                for layer in self._layers or ():
+                    data = layer.feed(data, at)
+                for frame, event in _bounded(self._splitter.feed(data, last)):
+                    self._exchange.frame(frame, event, at)
+            elif self._socket:
+                server = self._socket[1]
+                for message in _bounded(server.feed(data, at)):
+                    self._exchange.frame(message, "", at)
+                if server.closed:
+                    self.end("server", at)
+        except Lost as lost:
+            self.end("lost", at, lost.reason)
+
+    def client_frames(self, data: bytes, at: float) -> None:
+        if self._socket is None:
+            return
+        client = self._socket[0]
+        try:
+            for message in _bounded(client.feed(data, at)):
+                self._exchange.sent(message, at)
+        except Lost as lost:
+            self.end("lost", at, lost.reason)
+        if client.closed:
+            self.end("client", at)
+
+    def end(self, how: Ending, at: float, reason: str = "") -> None:
+        if not self.ended:
+            self.ended, self.lost = True, reason
+            self._request = self._whole = self._splitter = self._layers = self._socket = None
+            self._exchange.end(how, at, reason)
+
+    def _requested(self, fields: Fields, body: bytes) -> None:
+        self._request = self._whole = None
+        self._exchange.request(fields, body)
+
+    def _gather(self, fields: Fields, length: int) -> None:
+        if length > MAX_BODY:
+            raise Lost("too_large")
+        self._whole = WholeBody(fields.get("content-encoding"), self._budget)
+
+    def _open_socket(self, extensions: str) -> None:
+        self._socket = (
+            Messages("client", extensions.lower(), lambda _: True, self._budget),
+            Messages("server", extensions.lower(), self._exchange.may_matter, self._budget),
+        )

@@ -1,0 +1,250 @@
+"""One connection: pairs requests with replies, and decides who ended each exchange."""
+
+import logging
+import re
+import traceback
+
+from auditor.model.facts import Ending
+from auditor.model.traffic import Observer
+from auditor.tap.call import Call
+from auditor.tap.http import UNTIL_CLOSE, Fields, Reader, parse_reply, parse_request
+from auditor.tap.limits import MAX_PIPELINE, Budget, Lost
+
+_log = logging.getLogger(__name__)
+
+_BLIND_EVERY = 0.1
+#: While shedding, a stream that brings more than this in one read is let go.
+_FLOOD = 64 * 1024
+_OPENING = 32
+_HTTP_OPENING = re.compile(rb"[\r\n]*[A-Z-]+ +(?:[/*]|https?:)")
+#: Connections lost for these reasons carry nothing that a profile could have matched.
+_HARMLESS = ("not_http", "upgrade")
+
+
+class Watch:
+    """What all the taps of one relay share."""
+
+    def __init__(self, observer: Observer, budget: Budget | None = None) -> None:
+        self.observer = observer
+        self.budget = budget or Budget()
+        self.shedding = False
+        self._next_blind = 0.0
+        self._faults: set[tuple[str, int | None]] = set()
+
+    def blind(self, reason: str, at: float) -> None:
+        if at >= self._next_blind:
+            self._next_blind = at + _BLIND_EVERY
+            self.observer.blind(reason, at)
+
+    def fault(self, error: Exception) -> None:
+        """Log a bug once, and without its message, which may quote traffic."""
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        if (frame.filename, frame.lineno) not in self._faults:
+            self._faults.add((frame.filename, frame.lineno))
+            fields = {"error": type(error).__name__, "at": f"{frame.filename}:{frame.lineno}"}
+            _log.error("a bug ended the audit of a connection", extra={"fields": fields})
+
+
+class Tap:
+    """Is told what each side sent and how it left. No method raises."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+        self._requests = Reader(self._request_head, self._request_body, watch.budget)
+        self._replies = Reader(self._reply_head, self._reply_body, watch.budget)
+        #: The method and call of each request whose reply is not complete, oldest first.
+        self._pending: list[tuple[str, Call | None]] = []
+        self._sending: Call | None = None
+        self._receiving: Call | None = None
+        self._at = self._began = 0.0
+        self._opening = b""
+        self._upgraded = self._client_done = self._over = False
+        #: Why the connection is no longer followed.
+        self._lost = ""
+        #: Whether a request was ever seen.
+        self.used = False
+
+    @property
+    def idle(self) -> bool:
+        """Whether it is certain that no exchange is under way."""
+        requests = self._requests
+        return not (self._lost or self._pending or requests.in_body or requests.held.size)
+
+    @property
+    def awaiting_reply(self) -> bool:
+        """Whether a request is out, and its reply has not begun."""
+        return bool(self._pending) and not self._replies.in_body
+
+    def client_data(self, data: bytes, at: float) -> None:
+        try:
+            if self._lost:
+                self._moved(at)
+                return
+            self._at = at
+            if not self._requests.held.size:
+                self._began = at
+            if not self.used:
+                self._opening = (self._opening + data[:_OPENING])[:_OPENING]
+            self._requests.feed(data)
+        except Exception as error:
+            self._abandon(error, at)
+
+    def server_data(self, data: bytes, at: float) -> None:
+        try:
+            if self._lost:
+                self._moved(at)
+                return
+            self._at = at
+            self._replies.feed(data)
+        except Exception as error:
+            self._abandon(error, at)
+
+    def client_eof(self, at: float) -> None:
+        """The client will send no more: it has left, or it half-closed and still listens.
+
+        The two look the same. A client that half-closes does so with its request, so a reply
+        still to come is observed, while a stream that has begun was left. Either way the server
+        may now end the exchange just because of this, so it is not held to have ended it.
+        """
+        self._client_done = True
+        if self._receiving and self._receiving.streaming:
+            self._finish(self._receiving, "client", at)
+
+    def server_eof(self, at: float) -> None:
+        if self._replies.ends_by_close and not (self._upgraded or self._lost):
+            self._at = at
+            try:
+                self._reply_body(b"", True)
+            except Exception as error:
+                self._abandon(error, at)
+        self.close("break", at)
+
+    def close(self, how: Ending, at: float, reason: str = "") -> None:
+        """No more replies will come, so every open exchange ends this way."""
+        if self._requests.held.size and not (self.used or _HTTP_OPENING.match(self._opening)):
+            self._abandon(Lost("not_http"), at)
+        self._over = True
+        self._end_all("client" if self._client_done else how, at, reason)
+
+    def _request_head(self, head: str) -> int:
+        method, target, length = parse_request(head)
+        if len(self._pending) == MAX_PIPELINE:
+            raise Lost("too_large")
+        self.used = True
+        watch, at = self._watch, self._at
+        exchange = watch.observer.begin(method, target, self._began)
+        self._began = at
+        if exchange is None:
+            self._pending.append((method, None))
+            self._sending, self._requests.copying = None, False
+            return length
+        call = self._sending = Call(exchange, watch.budget)
+        self._pending.append((method, call))
+        if watch.shedding:
+            call.end("lost", at, "shed")
+        self._requests.copying = not call.ended and call.request_head(head, length, at)
+        if self._over:
+            self._end_all("break", at)
+        return length
+
+    def _request_body(self, data: bytes, last: bool) -> None:
+        call, self._began = self._sending, self._at
+        if call and self._upgraded:
+            call.client_frames(data, self._at)
+            self._check_socket(call)
+        elif call:
+            call.request_body(data, last, self._at)
+
+    def _reply_head(self, head: str) -> int:
+        # A server may speak unasked, as with a 408 before it closes.
+        if not self._pending:
+            self._pending.append(("", None))
+        method, call = self._pending[0]
+        code, length = parse_reply(head, method)
+        if code == 101:
+            return self._upgrade(call, head)
+        if code < 200:
+            return 0
+        if method == "CONNECT" and code < 300:
+            raise Lost("upgrade")
+        self._receiving = call
+        self._replies.copying = call is not None and call.reply_head(code, head, length, self._at)
+        if not length:
+            self._reply_body(b"", True)
+        return length
+
+    def _reply_body(self, data: bytes, last: bool) -> None:
+        if call := self._receiving:
+            at = self._at
+            if self._watch.shedding and len(data) > _FLOOD and call.streaming:
+                call.end("lost", at, "shed")
+            call.reply_body(data, last, at)
+            if self._upgraded:
+                self._check_socket(call)
+            elif last:
+                call.end("client" if self._client_done else "server", at)
+            if call.lost == "shed":
+                # Nothing is known of this reply, not even which runs it tells of.
+                self._watch.blind("shed", at)
+        if last:
+            self._receiving = None
+            del self._pending[0]
+
+    def _upgrade(self, call: Call | None, head: str) -> int:
+        protocol = (Fields(head).get("upgrade") or "").lower()
+        if protocol.startswith("h2"):
+            raise Lost("http2")
+        if not call or protocol != "websocket" or not call.reply_head(101, head, 0, self._at):
+            raise Lost((call and call.lost) or "upgrade")
+        self._upgraded = self._replies.copying = True
+        self._sending = self._receiving = call
+        self._requests.tunnel()
+        return UNTIL_CLOSE
+
+    def _check_socket(self, call: Call) -> None:
+        # A WebSocket may go on to carry any run, so losing it is losing the connection.
+        if call.lost:
+            raise Lost(call.lost)
+
+    def _moved(self, at: float) -> None:
+        if self._lost not in _HARMLESS:
+            self._watch.blind(self._lost, at)
+
+    def _abandon(self, error: Exception, at: float) -> None:
+        if not isinstance(error, Lost):
+            self._watch.fault(error)
+        if self._lost:
+            return
+        self._lost = self._reason(error)
+        self._end_all("lost", at, self._lost)
+        try:
+            self._watch.observer.unobserved(self._lost)
+            self._moved(at)
+        except Exception as another:
+            self._watch.fault(another)
+
+    def _reason(self, error: Exception) -> str:
+        if not isinstance(error, Lost):
+            return "error"
+        if self.used:
+            return error.reason
+        if self._opening.startswith(b"\x16"):
+            return "tls"
+        if self._opening.startswith(b"PRI * HTTP/2"):
+            return "http2"
+        return error.reason if _HTTP_OPENING.match(self._opening) else "not_http"
+
+    def _end_all(self, how: Ending, at: float, reason: str = "") -> None:
+        pending, self._pending = self._pending, []
+        self._sending = self._receiving = None
+        self._requests.held.take()
+        self._replies.held.take()
+        for _, call in pending:
+            if call:
+                self._finish(call, how, at, reason if how == "lost" else "")
+
+    def _finish(self, call: Call, how: Ending, at: float, reason: str = "") -> None:
+        try:
+            call.end(how, at, reason)
+        except Exception as error:
+            self._abandon(error, at)
