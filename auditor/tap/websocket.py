@@ -47,7 +47,7 @@ class Messages:
             end = start + 2
             if end <= size and data[start] == _WHOLE_TEXT and data[start + 1] < 126:
                 # Nearly every frame is short, plain and whole.
-                begin, end, plain = end, end + data[start + 1], True
+                begin, end, plain = end, end + data[start + 1], not self._opening
             else:
                 (begin, end), plain = _payload_span(data, start), False
             if end > size:
