@@ -14,6 +14,9 @@ from auditor.model.findings import KINDS, VERDICTS, Anomaly
 #: The names of what `prune` counts, in the order in which a step returns them.
 LOSSES = ("retention_pending", "retention_event", "retention_anomaly")
 
+#: The most steps in one `prune`. Appends get their turn between them.
+PRUNE_STEPS = 200
+
 decode_anomaly = msgspec.json.Decoder(Anomaly).decode
 
 

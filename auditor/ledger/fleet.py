@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from auditor.ledger.base import Entry, Fleet, Identity, Joined, Retention
+from auditor.ledger.base import Entry, Fleet, Identity, Joined
 from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import Gap, encode_facts
 
@@ -85,10 +85,11 @@ class Replica(ABC):
     """The half of a ledger that keeps this process in the fleet."""
 
     def __init__(self) -> None:
-        #: This replica's record, and the roster, as of its last beat that fully succeeded.
+        #: This replica, the other live ones and the roster, as of its last successful beat.
         self._me: Member | None = None
+        self._others: list[Member] = []
         self._roster = Roster(
-            now=0.0, members=[], caller_key=b"", forgotten=0.0, edition="?", gaps=None
+            now=0.0, members=[], caller_key=b"", forgotten=0.0, edition="", gaps=None
         )
         self._identity: Identity | None = None
         self._stored: list[Span] = []
@@ -145,12 +146,6 @@ class Replica(ABC):
             now=roster.now,
         )
 
-    async def _expire_gaps(self, now: float, retention: Retention) -> None:
-        """A gap is kept for as long as any run that it may excuse."""
-        oldest = now - max(retention.runs, retention.anomalies)
-        if expired := [span for span in self._stored if span.end < oldest]:
-            await self._apply(Change(remove=expired))
-
     async def _beat(self, me: Member, change: Change) -> Fleet:
         """Store this replica's record, then record whatever the roster shows was missed."""
         before, edition = self._roster.now, self._edition
@@ -162,7 +157,8 @@ class Replica(ABC):
             # The ledger itself may have been out, so the others get time to come back too.
             self._patient_until = now + me.lapse
         patient = 0 < self._patient_until - now <= me.lapse
-        live, absent = [me], []
+        live = [me]
+        absent: list[Member] = []
         for member, heard in roster.members:
             if member.name != me.name:
                 alive = is_live(member, heard, now) or (patient and not member.left)
@@ -172,7 +168,7 @@ class Replica(ABC):
             found.append(Span(min(before, now), now, "profile_changed"))
         if found or absent or self._edition != edition:
             await self._tidy(found, [member.name for member in absent], now)
-        self._me, self._roster = me, roster
+        self._me, self._others, self._roster = me, live[1:], roster
         return Fleet(
             seen_until=min(member.flushed for member in live),
             gaps=self._gaps,

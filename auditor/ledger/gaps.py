@@ -1,4 +1,7 @@
-"""Intervals in which no run was fully observed, kept few without ever uncovering one."""
+"""Intervals in which no run was fully observed.
+
+None is ever dropped, since a run of any age may be judged again. They are kept few by merging.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

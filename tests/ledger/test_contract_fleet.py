@@ -101,18 +101,17 @@ async def test_a_mixed_fleet_is_a_gap_for_as_long_as_it_lasts(replica):
     assert (await beat(new)).gaps == fleet.gaps
 
 
-async def test_gaps_are_shared_merged_bounded_and_expired(replica):
+async def test_gaps_are_shared_merged_and_bounded_but_never_dropped(replica):
     a, b = await replica("a"), await replica("b")
     await a.append([], [gap(5, 7), gap(1, 2)], 9)
     await b.append([], [gap(6, 8), gap(1, 2)], 9)
     assert (await a.append([], [], 9)).gaps == [gap(1, 2), gap(5, 8)]
-    await a.prune(103, Retention(runs=10, anomalies=100))
-    assert (await b.append([], [], 9)).gaps == [gap(5, 8)]
+    await a.prune(FAR, Retention())
     many = [gap(n, n + 0.5) for n in range(10, 1000)]
     await a.append([], many, 1000)
     fleet = await b.append([], [], 1000)
     assert len(fleet.gaps) == MAX_GAPS
-    assert all(covers(fleet, each.begin, each.end) for each in many)
+    assert all(covers(fleet, each.begin, each.end) for each in [gap(1, 2), *many])
 
 
 @pytest.mark.parametrize("ending", ["leaves", "is killed"])

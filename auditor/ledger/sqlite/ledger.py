@@ -21,15 +21,12 @@ from auditor.ledger.base import (
     StoredRun,
     Totals,
 )
-from auditor.ledger.common import LOSSES, choose_service
+from auditor.ledger.common import LOSSES, PRUNE_STEPS, choose_service
 from auditor.ledger.fleet import Change, Replica, Roster
 from auditor.ledger.sqlite import reads, roster, work
 from auditor.ledger.sqlite.database import Database
 from auditor.ledger.sqlite.retention import shrink, step
 from auditor.model.findings import Anomaly
-
-#: Appends get their turn between the steps of one pruning.
-_PRUNE_STEPS = 100
 
 
 async def open_sqlite(path: Path, service: str | None, *, create: bool) -> Ledger:
@@ -113,13 +110,12 @@ class SqliteLedger(Replica):
 
     async def prune(self, now: float, retention: Retention) -> dict[str, int]:
         dropped: Counter[str] = Counter()
-        for _ in range(_PRUNE_STEPS):
+        for _ in range(PRUNE_STEPS):
             losses = await self._database.write(step, self._service, now, retention)
             if losses is None:
                 break
             dropped.update(dict(zip(LOSSES, losses, strict=True)))
         await self._database.maintain(shrink, retention)
-        await self._expire_gaps(now, retention)
         return dict(+dropped)
 
     async def close(self) -> None:

@@ -1,0 +1,15 @@
+"""The ledger on one Redis server or a Cluster, which any number of replicas may share.
+
+A service's runs are split over shards by run id. A shard is a fixed set of keys with one hash
+tag, so that one atomic script serves a whole batch and names every key that it touches.
+
+connection  the URL, finding out whether it is a Cluster, and calling scripts
+keys        shards and the names in them
+ledger      the interface
+listing     the filtered list of anomalies
+scripts     the Lua that runs in Redis; `shard.lua` is put before each script for a shard
+"""
+
+from auditor.ledger.redis.ledger import open_redis
+
+__all__ = ["open_redis"]
