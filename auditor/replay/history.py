@@ -10,50 +10,40 @@ from operator import itemgetter
 import msgspec
 
 from auditor.judge import compact
-from auditor.model.facts import Fact, Gap, RunKey, decode_facts, encode_facts
-from auditor.model.rules import Limits, Traits
+from auditor.ledger.gaps import Span, merged
+from auditor.model.facts import Fact, Gap, Reading, RunKey, decode_facts, encode_facts
+from auditor.model.rules import Limits
+from auditor.profile import Profile
 from auditor.replay.export import Ruling
 
-#: Facts are written in batches of this many, and a longer timeline is compacted as it is read.
+#: Facts are written in batches of this many. No ledger holds a longer timeline.
 _BATCH = 4096
-#: Past this many gaps for all runs, the closest neighbours are joined.
-_MAX_GAPS = 10_000
+#: Past this many facts, the repeats in a HAR's timeline are collapsed, as a proxy would have.
+_LONG = 200
 
 
 @dataclass(eq=False, kw_only=True)
 class Recording:
     """One HAR or export: an unbroken stretch of observation, and the rules to judge it by."""
 
+    profile: Profile
+    #: That of the profile which its facts came from.
     digest: str
-    traits: Traits
     limits: Limits
     #: An export, whose facts a live proxy has already collapsed and checked.
     exported: bool
     begin: float = inf
     end: float = 0.0
     seen_until: float = 0.0
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[Span] = field(default_factory=list)
 
     def cover(self, begin: float, end: float) -> None:
         self.begin, self.end = min(self.begin, begin), max(self.end, end)
 
     def add_gap(self, gap: Gap) -> None:
-        self.gaps.append(gap)
-        if len(self.gaps) > _MAX_GAPS:
-            gaps = merged(self.gaps)
-            pairs = zip(gaps[::2], [*gaps[1::2], gaps[-1]], strict=False)
-            self.gaps = [msgspec.structs.replace(a, end=b.end) for a, b in pairs]
-
-
-def merged(gaps: list[Gap]) -> list[Gap]:
-    """In order, with those that overlap joined."""
-    result: list[Gap] = []
-    for gap in sorted(gaps, key=lambda gap: (gap.begin, gap.end, gap.reason)):
-        if result and gap.begin <= result[-1].end:
-            result[-1] = msgspec.structs.replace(result[-1], end=max(result[-1].end, gap.end))
-        else:
-            result.append(gap)
-    return result
+        self.gaps.append(Span(gap.begin, gap.until, gap.reason))
+        if len(self.gaps) > _BATCH:
+            self.gaps = merged(self.gaps, gap.until)
 
 
 class History:
@@ -63,8 +53,9 @@ class History:
             PRAGMA journal_mode = OFF;
             PRAGMA synchronous = OFF;
             PRAGMA cache_size = -16384;
-            CREATE TABLE facts (run_id TEXT, scope TEXT, recording INT, begin REAL, lines BLOB);
-            CREATE TABLE rulings (run_id TEXT, scope TEXT, ruling BLOB, PRIMARY KEY (run_id, scope));
+            CREATE TABLE facts (run_id, scope, recording, begin, lines);
+            CREATE TABLE rulings (run_id, scope, ruling, PRIMARY KEY (run_id, scope));
+            CREATE TABLE present (run_id, scope, reading, PRIMARY KEY (run_id, scope));
             CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID;
         """)
         self._numbers: dict[Recording, int] = {}
@@ -104,8 +95,22 @@ class History:
         row = self._db.execute(query, key).fetchone()
         return msgspec.json.decode(row[0], type=Ruling) if row else None
 
+    def add_present(self, reading: Reading) -> None:
+        """What the store holds now, as opposed to while the recording was made."""
+        row = (*reading.key, msgspec.json.encode(reading))
+        self._db.execute("INSERT INTO present VALUES (?, ?, ?)", row)
+
+    def present(self, key: RunKey) -> Reading | None:
+        query = "SELECT reading FROM present WHERE run_id = ? AND scope = ?"
+        row = self._db.execute(query, key).fetchone()
+        return msgspec.json.decode(row[0], type=Reading) if row else None
+
     def runs(self) -> Iterator[tuple[RunKey, dict[Recording, list[Fact]]]]:
-        """Each run in order of key, with the facts that each recording has of it."""
+        """Each run in order of key, with the facts that each recording has of it.
+
+        A recorded read of something that no client was told of, such as a search route that
+        looks like a run id, makes no run.
+        """
         self._flush()
         recordings = list(self._numbers)
         rows = self._db.execute(
@@ -117,6 +122,7 @@ class History:
                 recording = recordings[number]
                 facts = found.setdefault(recording, [])
                 facts += decode_facts(lines)
-                if len(facts) > _BATCH:
+                if len(facts) > (_BATCH if recording.exported else _LONG):
                     found[recording] = compact(facts, recording.limits)
-            yield key, found
+            if any(r.exported or type(f) is not Reading for r in found for f in found[r]):
+                yield key, found

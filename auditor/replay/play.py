@@ -4,6 +4,7 @@ from auditor.model.facts import Ending
 from auditor.model.traffic import MAX_BODY, Exchange, Framing, Observer
 from auditor.replay.har import Entry, Message
 from auditor.tap.framing import split
+from auditor.tap.limits import Lost
 
 #: The reason for a stream whose frames were not recorded. Nobody knows when it ended, either.
 NO_STREAM = "stream_not_recorded"
@@ -34,7 +35,10 @@ def _reply(entry: Entry, exchange: Exchange) -> tuple[Ending, str]:
     if framing == "skip":
         return entry.ending or "server", ""
     if framing != "whole":
-        return _stream(entry, exchange, framing)
+        try:
+            return _stream(entry, exchange, framing)
+        except Lost as lost:
+            return "lost", lost.reason
     # After an error, nobody knows how much of the body reached the client.
     if entry.body is None or entry.ending:
         return "lost", NO_BODY
@@ -56,7 +60,7 @@ def _stream(entry: Entry, exchange: Exchange, framing: Framing) -> tuple[Ending,
             return "lost", "too_large"
         if message.from_client:
             exchange.sent(message.data, message.at)
-        elif exchange.may_matter(message.data) or message.event:
+        elif message.event or exchange.may_matter(message.data):
             exchange.frame(message.data, message.event, message.at)
     if entry.partial and entry.messages is None:
         return "lost", NO_STREAM

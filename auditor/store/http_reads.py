@@ -1,5 +1,6 @@
 """A profile's HTTP read: as a request to send, in a recording, and what its reply means."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -14,6 +15,9 @@ from auditor.store.spec import HttpRead, holds
 from auditor.store.template import capture, fill, fill_json, names_in
 
 UNSUPPORTED = "unsupported"
+
+# JSON can spell half of a surrogate pair, which no ledger can store.
+_USABLE = re.compile(rf"[^\ud800-\udfff]{{1,{MAX_ID}}}")
 
 
 def _escaped(value: str) -> str:
@@ -110,7 +114,7 @@ def recognise(
                 for name, value in read.headers.items()
                 if any(names_in(value))
             )
-            and all(len(value) <= MAX_ID for value in values.values())
+            and all(_USABLE.fullmatch(value) for value in values.values())
         ):
             run_id = values.pop("run_id")
             return read, (run_id, scope_of(values))

@@ -62,7 +62,16 @@ def _request(text: str) -> str:
 def _query(text: str) -> str:
     if re.search(r"'\{\w+\}'", text):
         raise ValueError("a placeholder is a bound parameter, so write it without quotes")
+    if ";" in re.sub(r"'[^']*'", "", text).rstrip("; \n"):
+        raise ValueError("it must be one statement")
     return _template(text)
+
+
+def _no_secrets(headers: dict[str, str]) -> dict[str, str]:
+    for name in headers:
+        if re.search(r"authorization|cookie|token|secret|password|(api|access)[-_]?key", name):
+            raise ValueError(f"exports carry the profile, so put {name} in AUDITOR_STORE_HEADERS")
+    return headers
 
 
 def _relative(text: str) -> str:
@@ -115,7 +124,7 @@ class HttpRead(_Read):
     request: Annotated[str, AfterValidator(_request)] = Field(
         description="the method, path and query, such as GET /runs/{run_id}"
     )
-    headers: dict[HeaderName, Template] = {}
+    headers: Annotated[dict[HeaderName, Template], AfterValidator(_no_secrets)] = {}
     body: JsonValue = Field(None, description="a JSON body, whose strings are templates")
     reuse_headers: tuple[HeaderName, ...] = Field(
         (), description="the client's own request headers to send, for a store scoped to a tenant"
@@ -138,6 +147,12 @@ class HttpRead(_Read):
     @property
     def placeholders(self) -> frozenset[str]:
         return frozenset(names_in([self.request, self.headers, self.body]))
+
+    def under(self, prefix: str) -> Self:
+        # A request for / goes to the prefix as written, where a server's one endpoint would be.
+        is_root = prefix and self.target.partition("?")[0] == "/"
+        target = prefix + self.target[1:] if is_root else prefix.rstrip("/") + self.target
+        return self.model_copy(update={"request": f"{self.method} {target}"})
 
 
 class SqlRead(_Read):
@@ -227,15 +242,4 @@ class StoreSpec(_Model):
 
     def under(self, prefix: str) -> Self:
         """The same store, for an engine that is served under a path prefix."""
-        moved = (
-            read.model_copy(update={"request": f"{read.method} {prefixed(prefix, read.target)}"})
-            for read in self.http
-        )
-        return self.model_copy(update={"http": tuple(moved)})
-
-
-def prefixed(prefix: str, target: str) -> str:
-    """A request for `/` goes to the prefix as written, where a server's one endpoint would be."""
-    if prefix and target.partition("?")[0] == "/":
-        return prefix + target[1:]
-    return prefix.rstrip("/") + target
+        return self.model_copy(update={"http": tuple(read.under(prefix) for read in self.http)})

@@ -7,10 +7,15 @@ from string import Formatter
 from typing import Any
 
 from auditor.model.facts import RunKey, parts_of
+from auditor.store.base import Fetched
 
 
 class MissingPart(Exception):
     """The run's key lacks a part that the template needs."""
+
+    @property
+    def fetched(self) -> Fetched:
+        return Fetched("unreadable", reason="bad_key", detail=f"the run's key has no {self}")
 
 
 def values_of(key: RunKey) -> dict[str, str]:

@@ -1,0 +1,106 @@
+"""Fills a history from HAR files and exports."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from msgspec.structs import replace
+
+from auditor.errors import UsageError
+from auditor.ledger.gaps import Span
+from auditor.model.facts import Fact, Gap
+from auditor.model.rules import Limits
+from auditor.profile import Profile, builtin_names, load_profile, parse_profile
+from auditor.replay.export import Header, Ruling, Torn, is_export, items_of
+from auditor.replay.har import entries_of
+from auditor.replay.history import History, Recording
+from auditor.replay.inputs import Input, open_input
+from auditor.replay.recorder import Recorder
+from auditor.replay.report import Report
+
+
+@cache
+def _carried_profile(name: str, text: str, file: str) -> Profile:
+    if text:
+        return parse_profile(text, f"the profile in {file}")
+    if name not in builtin_names():
+        raise UsageError(
+            f"{file} needs the profile {name!r}, which is not built in: give --profile"
+        )
+    return load_profile(name)
+
+
+class Loader:
+    def __init__(
+        self, history: History, report: Report, profile: Profile | None, limits: Mapping[str, float]
+    ) -> None:
+        """`profile` and `limits` are what the user gave, which stand over what an export says."""
+        self._history, self._report, self._profile, self._limits = history, report, profile, limits
+        self.recorder = profile and Recorder(profile, history, report.dropped)
+        self.recordings: list[Recording] = []
+
+    def load(self, path: str, *, progress: bool) -> None:
+        with open_input(path, progress=progress) as source:
+            if is_export(source):
+                self._load_export(source)
+            else:
+                self._load_har(source)
+
+    def _load_har(self, source: Input) -> None:
+        entries = entries_of(source)
+        if not self._profile or not self.recorder:
+            next(entries, None)  # a file that is no HAR either has an error of its own
+            raise UsageError(
+                f"{source.name} is a HAR, which needs --profile "
+                f"({', '.join(builtin_names())}, or a YAML file)"
+            )
+        recording = Recording(
+            profile=self._profile,
+            digest=self._profile.digest,
+            limits=Limits(**self._limits),
+            exported=False,
+        )
+        self.recordings.append(recording)
+        for entry in entries:
+            self.recorder.record(entry, recording)
+        recording.seen_until = recording.end
+        self._report.requests = self.recorder.extractor.requests
+        self._report.matched = self.recorder.extractor.matched
+
+    def _begin_export(self, header: Header, name: str) -> Recording:
+        profile = self._profile or _carried_profile(header.profile, header.profile_text, name)
+        if profile.digest != header.digest:
+            self._note(f"{name} was recorded under another profile, or another version of it.")
+        recording = Recording(
+            profile=profile,
+            digest=header.digest,
+            limits=replace(header.limits, **self._limits),
+            exported=True,
+            end=header.taken,
+            seen_until=header.seen_until,
+        )
+        self.recordings.append(recording)
+        return recording
+
+    def _load_export(self, source: Input) -> None:
+        last: Fact | None = None
+        for item in items_of(source):
+            if isinstance(item, Header):
+                recording, last = self._begin_export(item, source.name), None
+            elif isinstance(item, Ruling):
+                self._history.add_ruling(item)
+            elif isinstance(item, Torn):
+                self._note(f"{source.name}, line {item.line}: the last line is torn, and left out.")
+                if last:  # the rest of this run's facts may be gone with it
+                    lost = Span(last.end, max(last.end, recording.end), "torn_export")
+                    self._history.add(recording, lost.as_fact(*last.key))
+            elif item.run_id:
+                last = item
+                if item.begin < recording.begin:
+                    recording.begin = item.begin
+                self._history.add(recording, item)
+            elif isinstance(item, Gap):
+                recording.add_gap(item)
+
+    def _note(self, note: str) -> None:
+        if note not in self._report.notes:
+            self._report.notes.append(note)

@@ -1,0 +1,115 @@
+"""Turns a HAR's entries into the facts of a history."""
+
+import secrets
+from collections import Counter
+from hashlib import blake2b
+
+import msgspec
+
+from auditor.model.facts import FORMAT, Ending, Fact, Gap, Reading, RunKey
+from auditor.profile import Extractor, Interpreter, Profile
+from auditor.replay.har import Entry
+from auditor.replay.history import History, Recording
+from auditor.replay.play import NO_BODY, play
+from auditor.store.base import Fetched
+from auditor.store.http_reads import answer, recognise
+
+
+class Readings:
+    """Interprets the store's answers, in whatever order the files have them.
+
+    "Absent" counts only if the same credential is given some record, which may be further on.
+    So it is kept as it is, with the credential as its `caller`, until all have been read.
+    """
+
+    def __init__(self, profile: Profile) -> None:
+        self._interpreter = Interpreter(profile)
+
+    def of(self, key: RunKey, fetched: Fetched, begin: float, end: float, caller: str) -> Reading:
+        if fetched.outcome != "absent":
+            return self._interpreter.reading(key, fetched, begin, end, caller)
+        run_id, scope = key
+        return Reading(
+            run_id=run_id, scope=scope, begin=begin, end=end, caller=caller, outcome="absent"
+        )
+
+    def final(self, reading: Reading) -> Reading:
+        if reading.outcome != "absent":
+            return reading
+        last_begin, last_end = reading.last or (reading.begin, reading.end)
+        fresh = self._interpreter.reading(
+            reading.key, Fetched("absent"), last_begin, last_end, reading.caller
+        )
+        return msgspec.structs.replace(reading, outcome=fresh.outcome, reason=fresh.reason)
+
+
+class Recorder:
+    """The `Sink` of the profile's extractor, which holds the facts of one entry at a time."""
+
+    def __init__(self, profile: Profile, history: History, drops: Counter[str]) -> None:
+        self.readings = Readings(profile)
+        self.extractor = Extractor(profile, self, secrets.token_bytes(32))
+        self._reads, self._history, self._drops = profile.store.http, history, drops
+        self._origin = f"{FORMAT}:{profile.digest}:har"
+        self._facts: list[Fact] = []
+
+    def record(self, entry: Entry, recording: Recording) -> None:
+        """An entry that has been seen before, in this file or another, changes nothing."""
+        digest = blake2b(msgspec.msgpack.encode(_identity(entry)), digest_size=12).digest()
+        if not self._history.first_sight(digest):
+            return
+        recording.cover(entry.begin, entry.end)
+        if not entry.own_read:
+            play(entry, self.extractor)
+        for fact in self._facts:
+            # A frame with no time of its own may have come at any time in the exchange.
+            if entry.messages is None or isinstance(fact, Gap):
+                fact.begin = min(fact.begin, entry.begin)
+        self._read(entry)
+        for fact in self._facts:
+            fact.origin = self._origin
+            if isinstance(fact, Gap) and not fact.run_id:
+                recording.add_gap(fact)
+            else:
+                self._history.add(recording, fact)
+        self._facts.clear()
+
+    def _read(self, entry: Entry) -> None:
+        request = entry.method, entry.target, entry.request_headers, entry.request_body or b""
+        if not (recognised := recognise(self._reads, *request)):
+            return
+        read, key = recognised
+        if entry.body is None or entry.ending or not entry.timed or not entry.code:
+            fetched = Fetched("unreadable", reason=NO_BODY)
+        else:
+            fetched = answer(read, entry.code, entry.body)
+        # A client's failed request says nothing of the store.
+        if entry.own_read or fetched.outcome in ("found", "absent"):
+            caller = next((fact.caller for fact in self._facts), "")
+            self._facts.append(self.readings.of(key, fetched, entry.begin, entry.end, caller))
+
+    def add(self, fact: Fact) -> None:
+        self._facts.append(fact)
+
+    def dropped(self, reason: str) -> None:
+        self._drops[reason] += 1
+
+    def lend(self, key: RunKey, headers: dict[str, str]) -> None:
+        """A recorded credential is sent nowhere."""
+
+    def listener_ended(self, route: str, how: Ending, seconds: float) -> None:
+        """Only the live proxy measures streams."""
+
+
+def _identity(entry: Entry) -> tuple[object, ...]:
+    target = entry.target.encode(errors="replace")
+    sizes = entry.code, len(entry.messages or ()), entry.own_read
+    return (
+        entry.begin,
+        entry.end,
+        ascii(entry.method),
+        target,
+        entry.request_body,
+        entry.body,
+        sizes,
+    )

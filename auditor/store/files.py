@@ -1,0 +1,95 @@
+"""A folder of JSON files: one for the run, and perhaps others that are gathered by pattern."""
+
+import errno
+import os
+import stat
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from glob import escape
+from pathlib import Path
+from typing import Any
+
+from auditor import jsontext
+from auditor.errors import UsageError
+from auditor.store.base import Fetched
+from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable, too_large
+from auditor.store.listing import Listing
+from auditor.store.spec import FilesRead
+from auditor.store.template import fill, pieces
+
+
+def _name(value: str) -> str:
+    """An engine would have had to rename such a run, so its file is unknown, not absent."""
+    if not value.strip(".") or any(mark in value for mark in "/\\\0"):
+        raise Unreadable("bad_key", "the run's key cannot be a file name")
+    return value
+
+
+class FilesSource(BlockingSource):
+    def __init__(self, folder: Path, spec: FilesRead, timeout: float) -> None:
+        if folder.is_file():
+            raise UsageError(f"--store: {folder} is a file, and the profile reads a folder")
+        super().__init__(timeout, threads=1)
+        self._folder, self._spec = folder, spec
+        self._listing = lru_cache(maxsize=max(len(spec.gather), 1))(Listing)
+        self._budget = 0
+        #: The deepest folder that all runs share, without which no run can be called absent.
+        self._shared = folder / os.path.dirname(pieces(spec.path)[0][0])
+
+    def _read(self, values: Mapping[str, str], asked: float) -> Fetched:
+        self._budget = MAX_BYTES
+        try:
+            record = self._load(self._folder / fill(self._spec.path, values, _name))
+        except FileNotFoundError:
+            if self._shared.is_dir():
+                return Fetched("absent")
+            raise Unreadable("missing", f"there is no folder {self._shared}") from None
+        if isinstance(record, dict):
+            for name, pattern in self._spec.gather.items():
+                record[name] = self._gather(pattern, values, asked)
+        return Fetched("found", record)
+
+    def _gather(self, pattern: str, values: Mapping[str, str], asked: float) -> list[Any]:
+        parent, name = os.path.split(pattern)
+        folder = self._folder / fill(parent, values, _name)
+        # Only the template's own stars are wild.
+        fixed = [fill(part, values, _name) for part in name.split("*")]
+        glob = "*".join(map(escape, fixed))
+        try:
+            names = self._listing(folder).starting_with(fixed[0], asked)
+        except FileNotFoundError:
+            return []  # engines make a folder when they first need it
+        names = [name for name in names if fnmatchcase(name, glob)]
+        if len(names) > MAX_GATHERED:
+            raise too_large()
+        try:
+            return [self._load(folder / name) for name in names]
+        except FileNotFoundError:
+            raise Unreadable("changing", "a file went away while the run was read") from None
+
+    def _load(self, path: Path) -> Any:
+        try:
+            # Not following a link keeps the read inside the folder, and a pipe must not block it.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.ENAMETOOLONG):
+                raise Unreadable(
+                    "bad_key", "the run's file is a link, or its name too long"
+                ) from None
+            raise
+        try:
+            state = os.fstat(descriptor)
+            if not stat.S_ISREG(state.st_mode):
+                raise Unreadable("malformed", "the run's file is not a plain file")
+            self._budget -= state.st_size
+            if self._budget < 0:
+                raise too_large()
+            return jsontext.loads(os.read(descriptor, state.st_size))
+        except ValueError:
+            raise Unreadable("malformed", "a file of the run is not JSON") from None
+        finally:
+            os.close(descriptor)
+
+    def _release(self) -> None:
+        self._listing.cache_clear()

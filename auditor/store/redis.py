@@ -1,0 +1,111 @@
+"""A store in Redis: a string, a hash or a JSON value at one key."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
+
+from auditor import jsontext
+from auditor.errors import UsageError
+from auditor.model.facts import RunKey
+from auditor.model.traffic import MAX_BODY
+from auditor.store.base import Fetched
+from auditor.store.spec import RedisRead
+from auditor.store.template import MissingPart, fill, values_of
+from auditor.text import redacted
+
+_CONNECTIONS = 16
+
+
+def _value(data: bytes) -> Any:
+    """JSON if it is an object, an array or a quoted string; else the text, such as a status."""
+    if data.lstrip()[:1] in (b"{", b"[", b'"'):
+        return jsontext.loads(data)
+    return data.decode(errors="replace")
+
+
+def _field(data: bytes) -> Any:
+    try:
+        return _value(data)
+    except ValueError:
+        return data.decode(errors="replace")
+
+
+def _unreadable(reason: str, detail: str) -> Fetched:
+    return Fetched("unreadable", reason=reason, detail=detail)
+
+
+class RedisSource:
+    local = False
+
+    def __init__(self, url: str, spec: RedisRead, timeout: float, ca_file: Path | None) -> None:
+        scheme, _, rest = url.partition("://")
+        scheme, _, mode = scheme.lower().partition("+")
+        options: dict[str, Any] = {"protocol": 2}
+        if ca_file and scheme == "rediss":
+            options["ssl_ca_certs"] = str(ca_file)
+        plain = f"{scheme}://{rest}"
+        self._client: Any
+        try:
+            if mode == "cluster":
+                self._client = RedisCluster.from_url(plain, **options)
+            elif not mode:
+                pool = BlockingConnectionPool.from_url(
+                    plain, max_connections=_CONNECTIONS, **options
+                )
+                pool.make_connection()  # not opened: it only tries the URL's options
+                self._client = Redis.from_pool(pool)
+            else:
+                raise ValueError(mode)
+        except (ValueError, TypeError, exceptions.RedisError, exceptions.RedisClusterException):
+            raise UsageError(f"--store: {redacted(url)!r} is not a Redis URL") from None
+        self._template, self._timeout = spec.key, timeout
+        #: The type that the last key had, which spares asking for each one's.
+        self._type = b"string"
+
+    async def fetch(self, key: RunKey, borrowed: Mapping[str, str]) -> Fetched:
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await self._read(fill(self._template, values_of(key)))
+        except MissingPart as missing:
+            return missing.fetched
+        except (exceptions.AuthenticationError, exceptions.NoPermissionError):
+            return Fetched("denied", reason="denied", detail="Redis refused the credentials")
+        except (TimeoutError, exceptions.TimeoutError):
+            return _unreadable("timeout", "no answer in time")
+        except exceptions.MovedError:
+            return _unreadable("query_failed", "this is a cluster: use redis+cluster://")
+        except exceptions.ResponseError:
+            return _unreadable("query_failed", "Redis refused the command")
+        except (exceptions.RedisError, exceptions.RedisClusterException, OSError):
+            return _unreadable("unreachable", "cannot reach Redis")
+        except ValueError:
+            return _unreadable("malformed", "the value is not valid JSON")
+
+    async def _read(self, name: str) -> Fetched:
+        try:
+            return await self._get(name, self._type)
+        except exceptions.ResponseError:
+            kind = await self._client.type(name)
+        if kind not in (b"string", b"hash", b"ReJSON-RL", b"none"):
+            return _unreadable("malformed", "the key holds no string, hash or JSON value")
+        self._type = b"string" if kind == b"none" else kind
+        return await self._get(name, self._type)
+
+    async def _get(self, name: str, kind: bytes) -> Fetched:
+        if kind == b"hash":
+            fields = await self._client.hgetall(name)
+            record = {field.decode(errors="replace"): _field(v) for field, v in fields.items()}
+            return Fetched("found", record) if fields else Fetched("absent")
+        data = await self._client.execute_command("GET" if kind == b"string" else "JSON.GET", name)
+        if data is None:
+            return Fetched("absent")
+        if len(data) > MAX_BODY:
+            return _unreadable("too_large", f"the value is over {MAX_BODY >> 20} MiB")
+        return Fetched("found", _value(data))
+
+    async def close(self) -> None:
+        await self._client.aclose()
