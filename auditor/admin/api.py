@@ -1,5 +1,6 @@
 """The routes that programs call."""
 
+import re
 from collections.abc import Mapping
 
 import msgspec
@@ -51,6 +52,22 @@ class Api:
                 "anomalies": found.anomalies,
                 "timeline": found.timeline(),
             }
+        )
+
+    async def facts(self, request: web.Request) -> web.Response:
+        """One run as an export, which `auditor replay` reads."""
+        from auditor.replay.export import export_runs
+
+        # Before the facts are read, so that the export vouches for no silence that they miss.
+        described, now = await self._backend.ledger.describe(), self._backend.clock()
+        found = await find_run(self._backend.ledger, request, "/api/facts/")
+        if not described:
+            raise Problem(503, "the ledger does not say which profile it was written with")
+        name = re.sub(r"[^\w-]+", "_", found.run_id[:80], flags=re.ASCII)
+        return web.Response(
+            body=export_runs(*described, found.runs, now),
+            content_type="application/x-ndjson",
+            headers={"Content-Disposition": f'attachment; filename="run-{name}.jsonl"'},
         )
 
     async def post_claims(self, request: web.Request) -> web.Response:

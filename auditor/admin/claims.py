@@ -12,6 +12,7 @@ from auditor.admin.times import parse_time
 from auditor.model.facts import MAX_ID, MAX_NAME, Claim, Fact, Listener, scope_of
 from auditor.model.statuses import STATUSES, Status
 from auditor.profile import Profile
+from auditor.profile.vocabulary import as_name
 
 MAX_BYTES = 1024 * 1024
 MAX_CLAIMS = 1000
@@ -31,7 +32,7 @@ class _Posted(BaseModel):
     status: _Name
     source: _Name
     final: bool | None = None
-    error_type: Annotated[str, Field(max_length=MAX_NAME)] | None = None
+    error_type: str | None = None
     at: Annotated[float, BeforeValidator(parse_time)] | None = None
 
 
@@ -83,6 +84,8 @@ class ClaimReader:
         at = now if posted.at is None else posted.at
         if at > now + MAX_AHEAD:
             raise _BadField("at", "is in the future (a number is seconds, not milliseconds)")
+        if posted.error_type and not as_name(posted.error_type):
+            raise _BadField("error_type", "must be a name, such as TimeoutError, not a message")
         at = min(at, now)
         scope = scope_of({name: item[name] for name in self._profile.key_parts})
         shared: dict[str, Any] = {"run_id": posted.run_id, "scope": scope, "route": ROUTE}
@@ -113,7 +116,6 @@ class ClaimReader:
         raise _BadField(str(first["loc"][0]), why)
 
     def _statuses(self, word: str) -> tuple[Status, ...]:
-        canonical = tuple(status for status in STATUSES if status == word.lower())
-        if statuses := self._profile.claimed(word) or canonical:
+        if statuses := self._profile.claimed(word):
             return statuses
         raise _BadField("status", f"must be one of {', '.join(STATUSES)}")

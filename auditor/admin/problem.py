@@ -15,5 +15,5 @@ class Problem(Exception):
     ) -> None:
         super().__init__(message)
         self.status = status
-        self.headers = headers
+        self.headers = headers or {}
         self.details = details

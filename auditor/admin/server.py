@@ -1,7 +1,5 @@
 """The admin port's routes, and how a failure becomes a reply."""
 
-import os
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from ipaddress import ip_address
@@ -13,9 +11,11 @@ from auditor.admin import claims
 from auditor.admin.access import Guard, Need
 from auditor.admin.api import Api, json_reply
 from auditor.admin.backend import Backend
+from auditor.admin.pages import Pages, problem_page
 from auditor.admin.problem import Problem
 from auditor.errors import UsageError
 from auditor.ledger.base import LedgerError
+from auditor.origin import explain
 from auditor.units import HostPort
 
 _HEADERS = {
@@ -41,6 +41,8 @@ def _guarded(guard: Guard, need: Need, handler: Handler) -> Handler:
             problem = Problem(503, f"the ledger is unavailable: {error}", {"Retry-After": "5"})
         except Problem as error:
             problem = error
+        if need == "read" and not request.path.startswith("/api/"):
+            return await problem_page(request, problem)
         document = {"error": str(problem), **problem.details}
         return json_reply(document, problem.status, problem.headers)
 
@@ -53,7 +55,7 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 
 def _application(backend: Backend, guard: Guard) -> web.Application:
-    api = Api(backend)
+    api, pages = Api(backend), Pages(backend)
     app = web.Application(client_max_size=claims.MAX_BYTES)
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
@@ -63,7 +65,10 @@ def _application(backend: Backend, guard: Guard) -> web.Application:
             web.get("/metrics", _guarded(guard, "metrics", api.metrics)),
             web.get("/api/anomalies", _guarded(guard, "read", api.anomalies)),
             web.get(f"/api/runs/{_ID}", _guarded(guard, "read", api.run)),
+            web.get(f"/api/facts/{_ID}", _guarded(guard, "read", api.facts)),
             web.post("/api/claims", _guarded(guard, "write", api.post_claims)),
+            web.get("/", _guarded(guard, "read", pages.overview)),
+            web.get(f"/runs/{_ID}", _guarded(guard, "read", pages.run)),
         ]
     )
     return app
@@ -81,9 +86,7 @@ async def serve_admin(address: HostPort, backend: Backend) -> AsyncIterator[Host
         try:
             await web.TCPSite(runner, *address).start()
         except OSError as error:
-            plain = error.errno and not isinstance(error, socket.gaierror)
-            cause = os.strerror(error.errno or 0) if plain else error.strerror or error
-            raise UsageError(f"--admin: cannot listen on {address}: {cause}") from None
+            raise UsageError(f"--admin: cannot listen on {address}: {explain(error)}") from None
         guard.on_loopback = all(ip_address(bound[0]).is_loopback for bound in runner.addresses)
         yield HostPort(*runner.addresses[0][:2])
     finally:
