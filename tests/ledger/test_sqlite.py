@@ -119,6 +119,15 @@ async def test_damage_found_later_ends_all_writing(url, path):
     assert path.read_bytes() == before
 
 
+async def test_a_file_overwritten_while_in_use_is_noticed_and_left_alone(ledger, path):
+    await judged(ledger, ["r"])
+    path.write_bytes(b"something else" * 999)
+    with pytest.raises(LedgerError, match="corrupt"):
+        await ledger.append([entry("new")], [], 2)
+    await ledger.close()
+    assert path.read_bytes() == b"something else" * 999
+
+
 async def test_a_reader_creates_and_changes_nothing(url, path):
     with pytest.raises(UsageError, match="No such file"):
         await open_ledger(url, None, create=False)

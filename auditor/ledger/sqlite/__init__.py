@@ -2,6 +2,7 @@
 
 database    opening the file safely, and running jobs on a thread
 schema.sql  format 1
+statements  one statement for a whole batch
 ledger      the interface, from the modules below
 roster      replicas, gaps and the clock that they share
 work        appending, leasing and committing, and the outbox

@@ -3,20 +3,22 @@
 import asyncio
 import os
 import sqlite3
+import stat
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from functools import cache
 from importlib.resources import files
-from itertools import chain
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary, finalize
 
 import msgspec
 
 from auditor.ledger.base import LedgerError
+from auditor.ledger.sqlite.statements import value
 
 SCHEMA = 1
 APPLICATION_ID = int.from_bytes(b"Audt")
@@ -26,7 +28,7 @@ _OLDEST_SQLITE = (3, 35)
 _LOCK_WAIT = 1.0
 #: A file up to this size is checked whole on opening. Damage to a larger one shows when it is met.
 _CHECKED_SIZE = 32 << 20
-_MAX_ROWS = 512
+_MAGIC = b"SQLite format 3\0"
 
 _REASONS = {
     sqlite3.SQLITE_BUSY: "locked",
@@ -42,44 +44,30 @@ _REASONS = {
 T = TypeVar("T")
 
 
-def execute_batch(db: Connection, sql: str, rows: Sequence[tuple[Any, ...]], *more: Any) -> None:
-    """Run `sql` with `rows` in place of `{rows}`, and `more` for the parameters that follow.
+class _Header:
+    """A look at a file's first bytes, past SQLite's cache, which would hide an overwrite.
 
-    `executemany` gives up the interpreter's lock for each row, and then waits for a busy event
-    loop to hand it back. Rows of NULL pad a batch to a power of two, so that a few prepared
-    statements serve every size; `sql` must skip them.
+    Closing any descriptor of a file ends all of the process's locks on it. So its users in one
+    process share one, which stays open until the last of them has let go.
     """
-    for start in range(0, len(rows), _MAX_ROWS):
-        batch = rows[start : start + _MAX_ROWS]
-        width, height = len(batch[0]), 1 << (len(batch) - 1).bit_length()
-        padding = [None] * (width * (height - len(batch)))
-        db.execute(_with_rows(sql, width, height), [*chain.from_iterable(batch), *padding, *more])
 
+    _open: ClassVar[WeakValueDictionary[tuple[int, int], "_Header"]] = WeakValueDictionary()
+    _opening = threading.Lock()
 
-@cache
-def _with_rows(sql: str, width: int, height: int) -> str:
-    row = f"({','.join('?' * width)})"
-    return sql.format(rows="VALUES " + ",".join([row] * height))
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        finalize(self, os.close, self._descriptor)
 
+    @classmethod
+    def of(cls, path: Path) -> "_Header":
+        status = path.stat()
+        inode = status.st_dev, status.st_ino
+        with cls._opening:
+            header = cls._open[inode] = cls._open.get(inode) or cls(path)
+        return header
 
-def value(db: Connection, sql: str, *parameters: Any) -> Any:
-    """The first column of the first row, or None."""
-    row = db.execute(sql, parameters).fetchone()
-    return row and row[0]
-
-
-def as_json(items: object) -> str:
-    """A parameter for `json_each`."""
-    return msgspec.json.encode(items).decode()
-
-
-def used_bytes(db: Connection) -> int:
-    size: int = value(
-        db,
-        "SELECT (page_count - freelist_count) * page_size"
-        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-    )
-    return size
+    def is_sound(self) -> bool:
+        return os.pread(self._descriptor, len(_MAGIC), 0) == _MAGIC
 
 
 class _Lane:
@@ -110,6 +98,7 @@ class Database:
         self.path = path
         self._writer = _Lane(self._connect_writer)
         self._reader = _Lane(self._connect_reader)
+        self._header: _Header | None = None
         self._damage: str | None = None
         self._closed = False
 
@@ -134,6 +123,7 @@ class Database:
         self._closed = True
         for lane in lanes:
             await lane.close()
+        self._header = None
 
     async def _submit(
         self, lane: _Lane, begin: str, job: Callable[..., T], arguments: tuple[Any, ...]
@@ -148,6 +138,8 @@ class Database:
             raise LedgerError("corrupt", self._damage)
         try:
             with lane.connection() as db:
+                if lane is self._writer and self._header and not self._header.is_sound():
+                    raise self._damaged("its header has been overwritten")
                 db.execute(begin)
                 return job(db, *arguments)
         except sqlite3.Error as error:
@@ -179,9 +171,9 @@ class Database:
             raise LedgerError(
                 "other", f"SQLite {sqlite3.sqlite_version} is too old: 3.35 is needed"
             )
-        self.path.stat()
-        if not self.path.is_file():
+        if not stat.S_ISREG(self.path.stat().st_mode):
             raise LedgerError("other", f"ledger {self.path} is not a file")
+        self._header = _Header.of(self.path)
         # A reader has to create the log's index, which it cannot do on a read-only volume.
         frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
         db = self._connect("immutable=1" if frozen else "mode=ro")

@@ -6,7 +6,7 @@ import msgspec
 
 from auditor.ledger.base import Page, Query, StoredRun, Totals
 from auditor.ledger.common import bounds, page_of, totals_of
-from auditor.ledger.sqlite.database import used_bytes, value
+from auditor.ledger.sqlite.statements import used_bytes, value
 from auditor.model.findings import Anomaly, Verdict
 
 _SCAN_STEP = 200

@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 from auditor.ledger.base import Retention
 from auditor.ledger.common import size_to_keep
-from auditor.ledger.sqlite.database import used_bytes, value
+from auditor.ledger.sqlite.statements import used_bytes, value
 
 #: The most runs that one transaction removes, and the most pages that one call gives back.
 _STEP = 1000

@@ -13,7 +13,7 @@ import msgspec
 from auditor.ledger.base import Identity
 from auditor.ledger.fleet import Change, Member, Roster, is_live
 from auditor.ledger.gaps import decode_span
-from auditor.ledger.sqlite.database import as_json, value
+from auditor.ledger.sqlite.statements import as_json, value
 
 _READ = """
 SELECT epoch, caller_key, forgotten, edition, (

@@ -12,7 +12,7 @@ import msgspec
 
 from auditor.ledger.base import Commit, Entry, Lease
 from auditor.ledger.common import decode_anomaly, position
-from auditor.ledger.sqlite.database import as_json, execute_batch, value
+from auditor.ledger.sqlite.statements import as_json, execute_batch, value
 from auditor.model.findings import Anomaly
 
 _APPEND = """
