@@ -62,7 +62,7 @@ def _read_store(
     source = open_source(
         options.store,
         profile.store,
-        headers=options.store_headers and options.store_headers.get_secret_value(),
+        headers=options.store_headers.get_secret_value() if options.store_headers else None,
         headers_file=options.store_headers_file,
         timeout=options.store_timeout,
         ca_file=options.ca_file,

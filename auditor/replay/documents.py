@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import IO
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -15,8 +15,8 @@ from auditor.replay.report import Report
 from auditor.replay.timeline import timeline_lines
 from auditor.text import printable
 
-#: The most anomalies on one page, and the most runs whose whole timeline is drawn.
-_PAGE_ANOMALIES, _PAGE_TIMELINES = 1000, 200
+#: The most runs whose whole timeline is drawn.
+_PAGE_TIMELINES = 200
 
 
 def _write_array(name: str, anomalies: Iterable[Anomaly], out: IO[str]) -> None:
@@ -89,18 +89,14 @@ def write_junit(report: Report, out: IO[str]) -> None:
 def write_html(report: Report, out: IO[str]) -> None:
     from auditor.admin.page import render_report
 
-    anomalies = list(islice(report.anomalies(), _PAGE_ANOMALIES))
-    anomalies += islice(report.anomalies(known=True), _PAGE_ANOMALIES - len(anomalies))
     notes = report.remarks
     notes += [f"{reason}: {report.advice(reason)}." for reason in sorted(report.reasons)]
-    if (total := report.anomaly_count + report.known_count) > len(anomalies):
-        notes.append(f"{len(anomalies)} of {total} anomalies are shown; --format json has all.")
-    drawn = islice(report.flagged, _PAGE_TIMELINES)
+    timelines = {r.key: decode_facts(r.lines) for r in islice(report.flagged, _PAGE_TIMELINES)}
     page = render_report(
         runs=report.runs,
         reasons=report.reasons,
-        anomalies=anomalies,
-        timelines={run.key: decode_facts(run.lines) for run in drawn},
+        anomalies=chain(report.anomalies(), report.anomalies(known=True)),
+        timelines=timelines,
         about=report.about,
         notes=notes,
     )

@@ -163,7 +163,9 @@ def _ending(raw: _Entry, reply: _Response) -> Literal["server", "break", "client
     if error:
         return "break"
     closer = next((m for m in raw.socket or () if m.opcode == _CLOSE), None)
-    return closer and ("client" if closer.type == "send" else "server")
+    if closer is None:
+        return None
+    return "client" if closer.type == "send" else "server"
 
 
 def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
@@ -180,8 +182,9 @@ def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
     bodiless = method == "HEAD" or code in (204, 304)
     body = b"" if bodiless else _body(reply.content, headers, folder)
     recorded = _recorded_messages(raw, code, body)
-    messages = recorded and [_message(m, begin) for m in recorded if m.opcode in (_TEXT, _BINARY)]
-    end = max([begin + max(raw.time or 0, 0) / 1000, *(m.at for m in messages or ())])
+    messages = [_message(m, begin) for m in recorded or () if m.opcode in (_TEXT, _BINARY)]
+    times = [m.time for m in recorded] if recorded else [-1 if raw.time is None else raw.time]
+    end = max([begin + max(raw.time or 0, 0) / 1000, *(m.at for m in messages)])
     if not 0 <= begin <= end < END_OF_TIME:
         raise ValueError("its times are out of range")
     return Entry(
@@ -195,22 +198,20 @@ def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
         headers=headers,
         body=body,
         partial=bool(body and reply.content and (reply.content.size or 0) > len(body)),
-        messages=messages if recorded is not None else None,  # type: ignore[arg-type]
+        messages=messages if recorded is not None else None,
         ending=_ending(raw, reply),
-        timed=all(m.time >= 0 for m in recorded)
-        if recorded
-        else raw.time is not None and raw.time >= 0,
+        timed=min(times) >= 0,
     )
 
 
 def _raw_entries(stream: JsonStream, source: Input) -> Iterator[Any]:
     found = False
     while stream.peek() == "{":  # several documents may follow each other, as from `cat`
-        for key in stream.keys():
+        for key in stream.members():
             if key != "log":
                 stream.value()
                 continue
-            for name in stream.keys():
+            for name in stream.members():
                 if name == "entries":
                     found = True
                     yield from stream.items()

@@ -91,7 +91,7 @@ class JsonStream:
         while self._take("," + closing) == ",":
             yield
 
-    def keys(self) -> Iterator[Any]:
+    def members(self) -> Iterator[Any]:
         """The keys of the object that comes next. The caller consumes each one's value."""
         for _ in self._elements("{", "}"):
             key = self.value()

@@ -121,7 +121,7 @@ class Report:
             remarks.append(f"Not audited: {counts}.")
         if not any(self.runs.values()):
             remarks.append(
-                "No request named a run. Check --profile: `auditor profile test` shows what matches."
+                "No request named a run: `auditor profile test` shows what the profile matches."
                 if self.requests
                 else "There was no traffic to audit."
             )

@@ -8,7 +8,7 @@ sql          a database, through SQLAlchemy
 redis        a string, hash or JSON value
 files        a folder of JSON files, with `listing`
 log          an append-only file of JSON lines
-blocking     the threads that the last three do their I/O on
+blocking     the threads that sql, files and log do their I/O on
 
 A source says `absent` only when the store itself was reached and has no such run. A missing
 folder, file or table is `unreadable`, since it is far more likely a wrong `--store`.
@@ -41,7 +41,7 @@ def _kind(location: str, spec: "StoreSpec") -> str:
         return "log" if is_log else "files"
     if scheme in ("http", "https"):
         return "http"
-    return "redis" if scheme.partition("+")[0] in ("redis", "rediss") else "sql"
+    return "redis" if scheme in ("redis", "rediss") else "sql"
 
 
 def _path(location: str) -> Path:

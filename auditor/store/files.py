@@ -60,13 +60,27 @@ class FilesSource(BlockingSource):
             names = self._listing(folder).starting_with(fixed[0], asked)
         except FileNotFoundError:
             return []  # engines make a folder when they first need it
-        names = [name for name in names if fnmatchcase(name, glob)]
+        names = [
+            found
+            for found in names
+            if fnmatchcase(found, glob) and not self._is_anothers(found, name, values)
+        ]
         if len(names) > MAX_GATHERED:
             raise too_large()
         try:
             return [self._load(folder / name) for name in names]
         except FileNotFoundError:
             raise Unreadable("changing", "a file went away while the run was read") from None
+
+    def _is_anothers(self, found: str, pattern: str, values: Mapping[str, str]) -> bool:
+        """`{run_id}-*` for the run `a` also fits the files of a run `a-b`, if there is one."""
+        before, has_id, after = pattern.partition("*")[0].rpartition("{run_id}")
+        if not has_id:
+            return False
+        rest, mark = found[len(fill(before, values)) :], fill(after, values)
+        ends = range(len(values["run_id"]) + 1, len(rest))
+        longer = ({**values, "run_id": rest[:end]} for end in ends if rest.startswith(mark, end))
+        return any(os.path.exists(self._folder / fill(self._spec.path, other)) for other in longer)
 
     def _load(self, path: Path) -> Any:
         try:

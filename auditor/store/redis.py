@@ -43,25 +43,19 @@ class RedisSource:
 
     def __init__(self, url: str, spec: RedisRead, timeout: float, ca_file: Path | None) -> None:
         scheme, _, rest = url.partition("://")
-        scheme, _, mode = scheme.lower().partition("+")
-        options: dict[str, Any] = {"protocol": 2}
-        if ca_file and scheme == "rediss":
-            options["ssl_ca_certs"] = str(ca_file)
-        plain = f"{scheme}://{rest}"
-        self._client: Any
+        self._url = f"{scheme.lower()}://{rest}"
+        self._options: dict[str, Any] = {"protocol": 2}
+        if ca_file and scheme.lower() == "rediss":
+            self._options["ssl_ca_certs"] = str(ca_file)
         try:
-            if mode == "cluster":
-                self._client = RedisCluster.from_url(plain, **options)
-            elif not mode:
-                pool = BlockingConnectionPool.from_url(
-                    plain, max_connections=_CONNECTIONS, **options
-                )
-                pool.make_connection()  # not opened: it only tries the URL's options
-                self._client = Redis.from_pool(pool)
-            else:
-                raise ValueError(mode)
-        except (ValueError, TypeError, exceptions.RedisError, exceptions.RedisClusterException):
+            pool = BlockingConnectionPool.from_url(
+                self._url, max_connections=_CONNECTIONS, **self._options
+            )
+            pool.connection_class(**pool.connection_kwargs)  # not opened: it tries the options
+        except (ValueError, TypeError, exceptions.RedisError):
             raise UsageError(f"--store: {redacted(url)!r} is not a Redis URL") from None
+        self._node = Redis.from_pool(pool)
+        self._client: Any = self._node
         self._template, self._timeout = spec.key, timeout
         #: The type that the last key had, which spares asking for each one's.
         self._type = b"string"
@@ -76,8 +70,6 @@ class RedisSource:
             return Fetched("denied", reason="denied", detail="Redis refused the credentials")
         except (TimeoutError, exceptions.TimeoutError):
             return _unreadable("timeout", "no answer in time")
-        except exceptions.MovedError:
-            return _unreadable("query_failed", "this is a cluster: use redis+cluster://")
         except exceptions.ResponseError:
             return _unreadable("query_failed", "Redis refused the command")
         except (exceptions.RedisError, exceptions.RedisClusterException, OSError):
@@ -86,6 +78,14 @@ class RedisSource:
             return _unreadable("malformed", "the value is not valid JSON")
 
     async def _read(self, name: str) -> Fetched:
+        try:
+            return await self._read_any_type(name)
+        except (exceptions.MovedError, exceptions.AskError):
+            if self._client is self._node:  # it is one node of a Cluster
+                self._client = RedisCluster.from_url(self._url, **self._options)
+            return await self._read_any_type(name)
+
+    async def _read_any_type(self, name: str) -> Fetched:
         try:
             return await self._get(name, self._type)
         except exceptions.ResponseError:
@@ -108,4 +108,5 @@ class RedisSource:
         return Fetched("found", _value(data))
 
     async def close(self) -> None:
+        await self._node.aclose()
         await self._client.aclose()
