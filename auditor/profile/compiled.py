@@ -1,0 +1,91 @@
+"""A profile, checked and ready to use."""
+
+from dataclasses import dataclass
+
+from auditor.model.facts import Broken
+from auditor.model.rules import Traits
+from auditor.model.statuses import FINISHED, Status
+from auditor.profile.expressions import Compiler, Expression
+from auditor.profile.faults import at_key
+from auditor.profile.paths import Pattern, Table
+from auditor.profile.routes import Route
+from auditor.profile.schema import Description, Store
+from auditor.profile.vocabulary import Vocabulary
+
+CREDENTIALS = ("authorization", "cookie", "x-api-key")
+
+
+@dataclass(frozen=True, slots=True)
+class Invariant:
+    fault: Broken
+    statuses: frozenset[Status]
+    broken: Expression
+
+
+class Record:
+    """How to read a stored record."""
+
+    def __init__(self, store: Store, vocabulary: Vocabulary, compiler: Compiler) -> None:
+        self.vocabulary = vocabulary
+        self.status = compiler.compile(store.status, "status")
+        self.error_type = compiler.optional(store.error_type, "error_type")
+        self.run = compiler.optional(store.run, "run")
+        self.invariants = [
+            Invariant(
+                Broken(invariant.kind, name),
+                frozenset(invariant.statuses) or FINISHED,
+                compiler.compile(invariant.broken, "invariants", name, "broken"),
+            )
+            for name, invariant in store.invariants.items()
+        ]
+
+
+class Profile:
+    def __init__(self, spec: Description, name: str, text: str, digest: str, builtin: bool) -> None:
+        self.name = name
+        self.about = spec.about
+        #: YAML that needs no other file.
+        self.text = text
+        #: The same for two profiles that differ only in name, layout or comments.
+        self.digest = digest
+        self.builtin = builtin
+        self.store = spec.store.under(spec.prefix)
+        #: The parts of a run's key besides its id: whatever the store read needs.
+        self.key_parts = tuple(sorted(self.store.placeholders - {"run_id"}))
+        self.credentials = tuple(
+            dict.fromkeys((*CREDENTIALS, *spec.credentials, *self.store.reused_headers))
+        )
+        self.traits = Traits(
+            moves_on=Traits().moves_on | frozenset(spec.moves_on),
+            allowed=frozenset((pair.told, pair.stored) for pair in spec.allowed),
+            cancellable=frozenset(spec.cancellable),
+            deletes_on=frozenset(spec.deletes_on),
+            wrappers=frozenset(spec.wrappers),
+        )
+        self._vocabulary = Vocabulary(spec.statuses)
+        with at_key("define"):
+            compiler = Compiler().defining(spec.define)
+        with at_key("store"):
+            stored = Vocabulary(spec.statuses, spec.store.statuses)
+            self.record = Record(spec.store, stored, compiler.seeing("record"))
+        self.routes = []
+        for title, route in spec.routes.items():
+            with at_key("routes", title):
+                self.routes.append(
+                    Route(title, route, spec.prefix, self.key_parts, self._vocabulary, compiler)
+                )
+        with at_key("ignore"):
+            self.tables = self._tables([Pattern.parse(text, spec.prefix) for text in spec.ignore])
+
+    def _tables(self, ignored: list[Pattern]) -> dict[str, Table[Route]]:
+        entries: list[tuple[Pattern, Route | None]] = [(pattern, None) for pattern in ignored]
+        entries += [(pattern, route) for route in self.routes for pattern in route.patterns]
+        return {
+            method: Table(entry for entry in entries if entry[0].method == method)
+            for method in {pattern.method for pattern, _ in entries}
+        }
+
+    def claimed(self, native: str) -> tuple[Status, ...]:
+        """What a status told to a client means; empty if the profile does not know it."""
+        word = self._vocabulary.word(native)
+        return word[0] if word else ()

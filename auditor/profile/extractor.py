@@ -1,0 +1,47 @@
+"""The observer that turns a tap's messages into facts."""
+
+import re
+
+from auditor.model.facts import Gap
+from auditor.model.traffic import Exchange, Sink
+from auditor.profile.call import Call
+from auditor.profile.compiled import Profile
+from auditor.profile.recorder import Desk
+
+#: A tap reports blindness at most once in this many seconds.
+_BLIND_FOR = 0.1
+_ORIGIN = re.compile(r"[A-Za-z]+://[^/?]*/?")
+
+
+class Extractor:
+    def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
+        #: How many requests began.
+        self.requests = 0
+        self._tables = profile.tables
+        self._desk = Desk(profile, sink, caller_key)
+
+    @property
+    def matched(self) -> int:
+        """How many requests matched a route."""
+        return self._desk.matched
+
+    def begin(self, method: str, target: str, at: float) -> Exchange | None:
+        self.requests += 1
+        table = self._tables.get(method)
+        if table is None:
+            return None
+        match = table.match(target)
+        if match is None:
+            # A client that takes the relay for a forward proxy sends the whole URL.
+            origin = target[:1] != "/" and _ORIGIN.match(target)
+            match = table.match("/" + target[origin.end() :]) if origin else None
+            if match is None:
+                return None
+        candidates = table.candidates[match.lastindex]
+        return Call(self._desk, method, candidates, match, at) if candidates else None
+
+    def unobserved(self, reason: str) -> None:
+        self._desk.sink.dropped(reason)
+
+    def blind(self, reason: str, at: float) -> None:
+        self._desk.sink.add(Gap(run_id="", begin=at, end=at + _BLIND_FOR, reason=reason))

@@ -1,0 +1,116 @@
+"""Functions added to JMESPath. Each gives null for input that it cannot read."""
+
+import base64
+import gzip
+import io
+import re
+import sys
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from jmespath.functions import Functions, signature
+
+from auditor import jsontext
+from auditor.model.traffic import MAX_BODY
+
+#: The most values that one devalue text may expand to.
+MAX_DEVALUED = 100_000
+
+_ANY: Any = {"types": []}
+_TEXT: Any = {"types": ["string"]}
+
+
+def _bytes(value: object) -> bytes | None:
+    if isinstance(value, str):
+        return value.encode(errors="replace")
+    return value if isinstance(value, bytes) else None
+
+
+def _inflate(opener: Callable[[io.BytesIO], Any], data: object, *errors: Any) -> bytes | None:
+    if not isinstance(data, bytes):
+        return None
+    try:
+        with opener(io.BytesIO(data)) as file:
+            plain: bytes = file.read(MAX_BODY + 1)
+    except (OSError, EOFError, *errors):
+        return None
+    return plain if len(plain) <= MAX_BODY else None
+
+
+def _json(value: object) -> Any:
+    try:
+        return jsontext.loads(_bytes(value) or b"")
+    except ValueError:
+        return None
+
+
+def _unflatten(flat: list[Any]) -> Any:
+    """devalue writes a flat list whose containers hold indexes into it; -1 is undefined."""
+    budget = iter(range(MAX_DEVALUED))
+
+    def value_at(index: object, parents: tuple[int, ...]) -> Any:
+        if next(budget, None) is None:
+            raise ValueError("too many values")
+        if type(index) is not int or not 0 <= index < len(flat) or index in parents:
+            return None
+        item, parents = flat[index], (*parents, index)
+        if isinstance(item, dict):
+            return {name: value_at(inner, parents) for name, inner in item.items()}
+        if not isinstance(item, list):
+            return item
+        if item and isinstance(item[0], str):
+            return {"tag": item[0], "value": value_at(item[1], parents) if item[1:] else None}
+        return [value_at(inner, parents) for inner in item]
+
+    return value_at(0, ())
+
+
+class ProfileFunctions(Functions):
+    @signature(_ANY)
+    def _func_lower(self, text: object) -> str | None:
+        return text.lower() if isinstance(text, str) else None
+
+    @signature(_ANY, _TEXT)
+    def _func_capture(self, text: object, pattern: str) -> str | None:
+        match = re.search(pattern, text) if isinstance(text, str) else None
+        return match[1 if match.re.groups else 0] if match else None
+
+    @signature(_ANY, _TEXT)
+    def _func_after(self, value: object, prefix: str) -> str | bytes | None:
+        if isinstance(value, str) and value.startswith(prefix):
+            return value.removeprefix(prefix)
+        if isinstance(value, bytes) and value.startswith(prefix.encode()):
+            return value.removeprefix(prefix.encode())
+        return None
+
+    @signature(_ANY)
+    def _func_json(self, text: object) -> Any:
+        return _json(text)
+
+    @signature(_ANY)
+    def _func_base64(self, text: object) -> bytes | None:
+        try:
+            return base64.urlsafe_b64decode(text + "==") if isinstance(text, str) else None
+        except ValueError:
+            return None
+
+    @signature(_ANY)
+    def _func_gzip(self, data: object) -> bytes | None:
+        return _inflate(gzip.open, data, zlib.error)
+
+    @signature(_ANY)
+    def _func_zstd(self, data: object) -> bytes | None:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        return _inflate(zstd.open, data, zstd.ZstdError)
+
+    @signature(_ANY)
+    def _func_devalue(self, text: object) -> Any:
+        flat = _json(text)
+        try:
+            return _unflatten(flat) if isinstance(flat, list) else None
+        except (ValueError, RecursionError):
+            return None

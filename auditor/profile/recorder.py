@@ -1,0 +1,150 @@
+"""Writes the facts of one exchange, stamped with who asked and under which trace."""
+
+import hashlib
+import re
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+from auditor.model.facts import Claim, Ending, Gap, Listener, Role, RunKey
+from auditor.model.traffic import Headers, Sink
+from auditor.profile.compiled import Profile
+from auditor.profile.routes import Route
+from auditor.profile.vocabulary import Word
+
+ALL_RUNS: RunKey = ("", "")
+
+_TRACEPARENT = re.compile(
+    r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})(?:-|\Z)"
+)
+
+
+class Desk:
+    """What all the exchanges of one extractor share."""
+
+    def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
+        self.sink = sink
+        self.credentials = profile.credentials
+        self.reused_headers = profile.store.reused_headers
+        self.matched = 0
+        self.caller = lru_cache(maxsize=256)(self._caller)
+        self._key = hashlib.blake2b(caller_key).digest()
+        self._serial = count()
+
+    def _caller(self, *credentials: str | None) -> str:
+        if not any(credentials):
+            return ""
+        return hashlib.blake2b(
+            ascii(credentials).encode(), key=self._key, digest_size=8
+        ).hexdigest()
+
+    def new_id(self, at: float) -> str:
+        """An id that the same traffic gives again in a replay.
+
+        It need only be unique within a run. To share one, two replicas would have to see that
+        run in the same quarter microsecond, and with the same serial number.
+        """
+        return f"{(int(at * 2**22) & 0xFF_FFFF_FFFF) << 16 | next(self._serial) & 0xFFFF:x}"
+
+
+class Recorder:
+    desk: Desk
+    route: Route
+    #: When the request began.
+    began: float
+    #: The id of the exchange's command or listener, if it has one.
+    id = ""
+
+    _caller = _trace_id = _span_id = ""
+    _sampled = False
+    _lendable: dict[str, str] | None = None
+
+    def identify(self, headers: Headers) -> None:
+        desk = self.desk
+        self._caller = desk.caller(*map(headers.get, desk.credentials))
+        if (parent := headers.get("traceparent")) and (match := _TRACEPARENT.match(parent)):
+            self._trace_id, self._span_id, flags = match.groups()
+            self._sampled = bool(int(flags, 16) & 1)
+        if desk.reused_headers:
+            sent = ((name, headers.get(name)) for name in desk.reused_headers)
+            self._lendable = {name: value for name, value in sent if value}
+
+    def stamp(self, key: RunKey, begin: float, end: float) -> dict[str, Any]:
+        """The fields of any fact. Claims and listeners, being most, spell them out for speed."""
+        return {
+            "run_id": key[0],
+            "scope": key[1],
+            "begin": begin,
+            "end": end,
+            "route": self.route.name,
+            "caller": self._caller,
+            "trace_id": self._trace_id,
+            "span_id": self._span_id,
+            "sampled": self._sampled,
+        }
+
+    def claim(
+        self,
+        key: RunKey,
+        role: Role,
+        word: Word,
+        error_type: str,
+        begin: float,
+        end: float,
+        call: str,
+        seq: int = 0,
+        dated: bool = False,
+    ) -> None:
+        route, sink = self.route, self.desk.sink
+        if self._lendable is not None:
+            sink.lend(key, self._lendable)
+        if not word[0]:
+            sink.dropped("unmapped_status")
+        sink.add(
+            Claim(
+                run_id=key[0],
+                scope=key[1],
+                begin=begin,
+                end=end,
+                route=route.name,
+                caller=self._caller,
+                trace_id=self._trace_id,
+                span_id=self._span_id,
+                sampled=self._sampled,
+                role=role,
+                statuses=word[0],
+                native=word[1],
+                error_type=error_type,
+                call=call,
+                seq=seq,
+                lag=route.lag,
+                dated=dated,
+                polls=route.polls,
+                row=route.rows is not None,
+            )
+        )
+
+    def listener(
+        self, key: RunKey, id: str, promises: bool, begin: float, end: float, how: Ending | None
+    ) -> None:
+        self.desk.sink.add(
+            Listener(
+                run_id=key[0],
+                scope=key[1],
+                begin=begin,
+                end=end,
+                route=self.route.name,
+                caller=self._caller,
+                trace_id=self._trace_id,
+                span_id=self._span_id,
+                sampled=self._sampled,
+                id=id,
+                ended_by=how,
+                blocking=self.route.blocking,
+                promises=promises,
+            )
+        )
+
+    def gap(self, keys: list[RunKey], reason: str, begin: float, end: float) -> None:
+        for key in keys:
+            self.desk.sink.add(Gap(reason=reason, **self.stamp(key, begin, end)))

@@ -1,0 +1,239 @@
+"""Routes, compiled: what to look for in a request, a reply or a frame."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from auditor.model.facts import RunKey, scope_of
+from auditor.model.statuses import Status
+from auditor.profile import schema
+from auditor.profile.expressions import Compiler, Context, Expression, truthy
+from auditor.profile.faults import ProfileFault, at_key, suggest
+from auditor.profile.paths import Pattern
+from auditor.profile.vocabulary import Vocabulary, Word, as_id
+
+#: The names that an expression may start from, by when they are known.
+OF_REQUEST = ("path", "query", "request", "request_headers")
+OF_HEAD = (*OF_REQUEST, "code", "headers")
+OF_REPLY = (*OF_HEAD, "body", "text")
+
+#: What an id with no status beside it announces.
+_ANNOUNCED: tuple[Status, ...] = ("pending", "running")
+
+
+def _reads(*expressions: Expression | None) -> frozenset[str]:
+    return frozenset().union(*(expression.reads for expression in expressions if expression))
+
+
+@lru_cache(maxsize=1024)
+def _scope(parts: tuple[tuple[str, str], ...]) -> str:
+    return scope_of(dict(parts))
+
+
+@dataclass(frozen=True, slots=True)
+class Naming:
+    """Where a message has its run's key."""
+
+    run: Expression | None
+    parts: dict[str, Expression | None]
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return _reads(self.run, *self.parts.values())
+
+    def key(self, context: Context) -> RunKey | None:
+        return self.completed(as_id(self.run.get(context)), context) if self.run else None
+
+    def completed(self, run_id: str, context: Context) -> RunKey | None:
+        """The key of a run whose id is known, if its other parts are here."""
+        if not run_id:
+            return None
+        if not self.parts:
+            return run_id, ""
+        parts = [(name, as_id(part and part.get(context))) for name, part in self.parts.items()]
+        return (run_id, _scope(tuple(parts))) if all(value for _, value in parts) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One kind of reply or frame, and what it says."""
+
+    vocabulary: Vocabulary
+    status: Expression | None = None
+    means: tuple[Status, ...] = ()
+    error_type: Expression | None = None
+    when: Expression | None = None
+    outcome: schema.ReplyOutcome | None = None
+    #: Of replies only. No codes means any 2xx.
+    codes: tuple[int, ...] = ()
+    role: schema.Role | None = None
+    #: Of frames only.
+    naming: Naming = Naming(None, {})
+    at: Expression | None = None
+
+    @property
+    def reads(self) -> frozenset[str]:
+        reads = _reads(self.status, self.error_type, self.when, self.at)
+        return reads | self.naming.reads if self.naming.run else reads
+
+    def covers(self, code: int) -> bool:
+        return code in self.codes if self.codes else 200 <= code < 300
+
+    def fits(self, context: Context) -> bool:
+        return self.when is None or truthy(self.when.get(context))
+
+    def word(self, context: Context) -> Word | None:
+        word = self.vocabulary.word(self.status.get(context)) if self.status else None
+        return word or ((self.means, "") if self.means else None)
+
+
+class Route:
+    """One route of a profile. `spec` is as written; the rest is worked out from it."""
+
+    def __init__(
+        self,
+        name: str,
+        spec: schema.Route,
+        prefix: str,
+        key_parts: tuple[str, ...],
+        vocabulary: Vocabulary,
+        compiler: Compiler,
+    ) -> None:
+        _check(spec)
+        self.name = name
+        self.spec = spec
+        self.command = spec.command
+        self.role = spec.role or ("ack" if spec.command else None)
+        self.blocking = spec.role == "result"
+        self.waits = self.blocking or bool(spec.frames)
+        self.lag = spec.lag or 0.0
+        self.polls = spec.polls
+        self.promises = spec.promises
+        self._vocabulary = vocabulary
+        with at_key("request"):
+            self.patterns = [Pattern.parse(request, prefix) for request in spec.request]
+        parameters = {name for pattern in self.patterns for name in pattern.parameters}
+        compiler = replace(compiler, parameters=parameters)
+        of_reply = compiler.seeing(*OF_REPLY, *["row"] * bool(spec.rows))
+        of_frame = compiler.seeing(*OF_REPLY, "event")
+
+        self.when = compiler.seeing(*OF_REQUEST).optional(spec.when, "when")
+        self.rows = compiler.seeing(*OF_REPLY).optional(spec.rows, "rows")
+        self.subscribe = of_frame.optional(spec.subscribe, "subscribe")
+        self.unsubscribe = of_frame.optional(spec.unsubscribe, "unsubscribe")
+        in_path = {
+            name: of_reply.compile(f"path.{name}") for name in parameters & {"run_id", *key_parts}
+        }
+        by_default = Naming(in_path.get("run_id"), {name: in_path.get(name) for name in key_parts})
+        self.naming = _naming(spec, by_default, of_reply)
+        self.replies = tuple(self._replies(of_reply))
+        self.frames = tuple(self._frames(of_frame))
+        self._check_named()
+        #: Whether some frames name no run, and so are about the one named last.
+        self.remembers = any(rule.naming.run is None for rule in self.frames)
+
+        naming_reads = (self.naming.reads | _reads(self.rows)) - {"row"}
+        #: Whether the run is known once the request, or else the reply's head, has been seen.
+        self.named_by_request = bool(self.naming.run) and naming_reads <= set(OF_REQUEST)
+        self.named_by_head = bool(self.naming.run) and naming_reads <= set(OF_HEAD)
+        reply_reads = frozenset().union(
+            () if self.named_by_request else naming_reads, *(rule.reads for rule in self.replies)
+        )
+        self.decodes_reply = "body" in reply_reads
+        self.reads_reply = self.decodes_reply or "text" in reply_reads
+        #: The names that are read on a stream; after the request; and at all.
+        self.read_by_frames = _reads(self.subscribe, self.unsubscribe).union(
+            self.naming.reads if self.subscribe else (), *(rule.reads for rule in self.frames)
+        )
+        self.read_later = reply_reads | self.read_by_frames
+        self.reads = self.read_later | naming_reads | _reads(self.when)
+
+    def _rule(self, saying: schema.Saying, when: str | None, compiler: Compiler) -> Rule:
+        return Rule(
+            self._vocabulary,
+            compiler.optional(saying.status, "status"),
+            saying.means,
+            compiler.optional(saying.error_type, "error_type"),
+            compiler.optional(when, "when"),
+        )
+
+    def _replies(self, compiler: Compiler) -> Iterable[Rule]:
+        spec = self.spec
+        usual = self._rule(spec, None, compiler)
+        for index, reply in enumerate(spec.replies):
+            with at_key("replies", index):
+                rule = self._rule(reply, reply.when, compiler)
+                if (rule.status or rule.means) and not (reply.role or self.role):
+                    raise ProfileFault("a status needs a role here or on its route")
+            yield replace(
+                rule,
+                error_type=rule.error_type or usual.error_type,
+                outcome=reply.outcome,
+                codes=reply.code,
+                role=reply.role or self.role,
+            )
+        if self.role == "snapshot" and not spec.rows and spec.polls:
+            yield Rule(self._vocabulary, outcome="not_found", codes=(404,))
+        means = usual.means or (_ANNOUNCED if self.role == "start" else ())
+        yield replace(usual, means=means, role=self.role)
+
+    def _frames(self, compiler: Compiler) -> Iterable[Rule]:
+        # A run that the request or the head names is the stream's own, and needs no looking up.
+        in_frames = bool(self.naming.run and not self.naming.run.reads <= set(OF_HEAD))
+        by_default = Naming(self.naming.run if in_frames else None, self.naming.parts)
+        for index, frame in enumerate(self.spec.frames):
+            with at_key("frames", index):
+                yield replace(
+                    self._rule(frame, frame.when, compiler),
+                    outcome=frame.outcome,
+                    naming=_naming(frame, by_default, compiler),
+                    at=compiler.optional(frame.at, "at"),
+                )
+
+    def _check_named(self) -> None:
+        namings = [self.naming, *(rule.naming for rule in self.frames)]
+        if not (any(naming.run for naming in namings) or self.subscribe):
+            if self.spec.affects_others:
+                return
+            raise ProfileFault("no run id: put {run_id} in the path, or add `run: body.id`")
+        for part in self.naming.parts:
+            if not any(naming.parts[part] for naming in namings):
+                raise ProfileFault(
+                    f"the store read needs {{{part}}}: put it in the path, "
+                    f"or add `key: {{{part}: body.{part}}}`"
+                )
+
+
+def _naming(spec: schema.Naming, by_default: Naming, compiler: Compiler) -> Naming:
+    parts = dict(by_default.parts)
+    for name, source in spec.key.items():
+        if name not in parts:
+            advice = suggest(name, parts) if parts else "remove it, or use it in `store`"
+            raise ProfileFault(f"the store read has no {{{name}}}; {advice}", "key", name)
+        parts[name] = compiler.compile(source, "key", name)
+    return Naming(compiler.optional(spec.run, "run") or by_default.run, parts)
+
+
+def _check(spec: schema.Route) -> None:
+    """Refuse keys that would silently do nothing."""
+    says = any(saying.status or saying.means for saying in (spec, *spec.replies))
+    if not spec.request:
+        raise ProfileFault("give a method and a path, such as GET /runs/{run_id}", "request")
+    if (spec.status or spec.means) and not (spec.role or spec.command):
+        raise ProfileFault(
+            "a status needs a role: start, snapshot (a poll or list) or result (a blocking call)",
+            "role",
+        )
+    if spec.role in ("snapshot", "result") and not says:
+        raise ProfileFault(f"a {spec.role} needs a status, such as body.status", "status")
+    needs = {
+        "strict": (spec.command == "resume", "`command: resume`"),
+        "advisory": (spec.command in ("cancel", "suspend"), "`command: cancel` or `suspend`"),
+        "rows": (not spec.frames, "a route without `frames`"),
+        "promises": (spec.frames or spec.role == "result", "`frames` or `role: result`"),
+    } | dict.fromkeys(
+        ("framing", "clean_end", "subscribe", "unsubscribe"), (spec.frames, "`frames`")
+    )
+    for key, (present, needed) in needs.items():
+        if getattr(spec, key) and not present:
+            raise ProfileFault(f"this goes only with {needed}", key)

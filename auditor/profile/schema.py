@@ -1,0 +1,133 @@
+"""The profile language, as pydantic models. The descriptions reach editors through JSON Schema."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler
+
+from auditor.model.facts import MAX_NAME, InvariantKind, Verb
+from auditor.model.statuses import Status
+from auditor.store.spec import HeaderName, StoreSpec
+from auditor.units import Duration
+
+T = TypeVar("T")
+
+
+class _OrOne:
+    @staticmethod
+    def __get_pydantic_json_schema__(schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        many = handler(schema)
+        return {"anyOf": [many["items"], many]}
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+#: A list, or one item standing for a list of one.
+Many = Annotated[tuple[T, ...], _OrOne, BeforeValidator(_listed)]
+Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+Words = dict[Annotated[str, Field(max_length=MAX_NAME)], Many[Status] | None]
+Role = Literal["start", "snapshot", "result", "ack"]
+ReplyOutcome = Literal["not_found", "not_suspended", "rejected", "unknown", "expired"]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Saying(_Model):
+    status: str | None = Field(None, description="expression: the engine's word for the status")
+    means: Many[Status] = Field((), description="the status, or set of them, that is implied")
+    error_type: str | None = Field(None, description="expression: the name of the error's type")
+
+
+class Naming(_Model):
+    run: str | None = Field(None, description="expression: the run id; by default path.run_id")
+    key: dict[str, str] = Field({}, description="expressions: the other parts of the run's key")
+
+
+class Reply(Saying):
+    """A special case of a route's reply. The first that fits is used."""
+
+    code: Many[Annotated[int, Field(ge=200, le=599)]] = Field((), description="by default any 2xx")
+    when: str | None = Field(None, description="expression: whether this case fits")
+    outcome: ReplyOutcome | None = Field(None, description="what became of the request")
+    role: Role | None = Field(None, description="the claim's role, if not the route's")
+
+
+class Frame(Saying, Naming):
+    """One kind of frame on a stream. The first that fits is used."""
+
+    when: str | None = Field(None, description="expression: whether this is such a frame")
+    at: str | None = Field(None, description="expression: the engine's own time for the frame")
+    outcome: Literal["not_found", "rejected", "expired"] | None = Field(
+        None, description="the engine refuses or gives up the subscription"
+    )
+
+
+class Route(Saying, Naming):
+    request: Many[str] = Field(description="method and path, such as GET /runs/{run_id}")
+    when: str | None = Field(None, description="expression: whether a request is this route's")
+    role: Role | None = Field(None, description="what the reply's status is to the client")
+    rows: str | None = Field(None, description="expression: a list with one `row` for each run")
+    replies: tuple[Reply, ...] = ()
+    lag: Duration | None = Field(None, description="how far this route may trail the store")
+    polls: bool = Field(True, description="false if clients fetch it for other than its status")
+
+    command: Verb | None = Field(None, description="what the request asks the engine to do")
+    strict: bool = Field(False, description="a resume that is refused unless the run is suspended")
+    advisory: bool = Field(False, description="a cancel or suspend that the run may decline")
+    affects_others: bool = Field(False, description="it may change runs that it does not name")
+
+    frames: tuple[Frame, ...] = ()
+    framing: Literal["sse", "records", "websocket"] | None = Field(
+        None, description="how frames are separated, when the content type does not say"
+    )
+    clean_end: Many[Status] = Field((), description="what a stream's end implies, if nothing did")
+    promises: bool | None = Field(None, description="whether a listener is owed the run's ending")
+    subscribe: str | None = Field(None, description="expression: the runs a client's message joins")
+    unsubscribe: str | None = Field(None, description="expression: the runs that it leaves")
+
+
+class Invariant(_Model):
+    kind: InvariantKind = "step_contradiction"
+    statuses: Many[Status] = Field((), description="the records to check; by default all finished")
+    broken: str = Field(description="expression: true when the record breaks the invariant")
+
+
+class Store(StoreSpec):
+    status: str = Field("record.status", description="expression: the stored status")
+    error_type: str | None = Field(None, description="expression: the stored error's type")
+    run: str | None = Field(None, description="expression: the record's run id, to be checked")
+    statuses: Words = Field({}, description="words that mean something else in the store")
+    invariants: dict[Name, Invariant] = Field({}, description="what a record must never show")
+
+
+class Pair(_Model):
+    told: Status
+    stored: Status
+
+
+class Description(_Model):
+    """How to read one workflow engine's traffic and store."""
+
+    model_config = ConfigDict(title="auditor profile")
+
+    name: Name | None = Field(None, description="by default the file's name")
+    about: str = Field("", description="one line for `auditor profile list`")
+    extends: str | None = Field(None, description="a built-in profile to add to")
+    prefix: str = Field(
+        "", pattern=r"^(/[!$-.0->@-z~]*)*$", description="a path that the engine is served under"
+    )
+    statuses: Words = Field({}, description="the engine's words, and the statuses that they mean")
+    routes: dict[Name, Route] = Field(min_length=1)
+    ignore: Many[str] = Field((), description="requests that only look like a route's")
+    store: Store
+    credentials: Many[HeaderName] = Field((), description="more headers that identify a caller")
+    define: dict[str, str] = Field({}, description="functions of one argument, which is @")
+
+    moves_on: Many[Status] = Field((), description="statuses that can change with no command seen")
+    allowed: tuple[Pair, ...] = Field((), description="told and stored pairs that agree by design")
+    cancellable: Many[Status] = Field((), description="endings that a cancel can still replace")
+    deletes_on: Many[Status] = Field((), description="statuses at which the record may be deleted")
+    wrappers: Many[str] = Field((), description="error types that wrap another")
