@@ -13,6 +13,7 @@ streams      self_contradiction, silent_stream, stale_final
 requests     ignored_command, false_refusal
 schedule     reads that no rule is waiting for
 compaction   keeps timelines small
+origins      sets aside facts that another profile recorded
 phrases      facts in words
 """
 
@@ -21,13 +22,14 @@ from collections.abc import Iterable, Sequence
 from auditor.judge import history, outcomes, requests, schedule, streams
 from auditor.judge.case import Case
 from auditor.judge.compaction import compact
+from auditor.judge.origins import interpretable
 from auditor.judge.phrases import describe
 from auditor.judge.timeline import ordered
 from auditor.model.facts import Fact, Gap
 from auditor.model.findings import Judgement
 from auditor.model.rules import Limits, Traits
 
-__all__ = ["compact", "describe", "judge", "ordered"]
+__all__ = ["compact", "describe", "interpretable", "judge", "ordered"]
 
 
 def judge(

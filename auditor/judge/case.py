@@ -122,10 +122,10 @@ class Case(Timeline):
         An eager pursuit also reads at once and then with back-off, in case the store catches
         up. Returns False, having done nothing, once it is too late.
         """
-        deadline = subject.end + wait + self.skew * 1.1
+        deadline = subject.end + wait - self.settle + self.limits.patience
         horizon = max(subject.end + self.limits.horizon, deadline + self.settle)
         tried = self.attempts[-1].begin if self.attempts else 0.0
-        if tried >= horizon or self.now >= horizon + self.settle:
+        if tried >= horizon:
             return False
         at = deadline
         if eager and tried < subject.end:
@@ -142,7 +142,7 @@ class Case(Timeline):
             self.give_up(subject, self.why_unread())
 
     def why_unread(self) -> Reason:
-        if not self.attempts or not _failed(last := self.attempts[-1]):
+        if not self.attempts or not _failed(last := self.attempts[-1]) or last.reason == "shed":
             return "no_reading"
         if last.outcome == "found":
             return "unmapped_status"

@@ -3,7 +3,7 @@
 from auditor.judge import causes
 from auditor.judge.case import Case
 from auditor.judge.phrases import audience, told
-from auditor.model.facts import Claim, Command, Reading
+from auditor.model.facts import Claim, Command, Fact, Reading
 from auditor.model.findings import Kind, Reason
 from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, SUCCESS
 from auditor.units import format_duration
@@ -38,7 +38,10 @@ def _replayed(case: Case, claim: Claim) -> bool:
 def _check(case: Case, claim: Claim) -> None:
     resume = _impossible_resume(case, claim)
     first: Reading | None = None
-    for reading in case.readings_since(claim.begin - max(case.settle, claim.lag)):
+    # A list that is left open must not have each of its finished rows read again and again.
+    lasting = claim.row and not case.moves_on(claim.statuses)
+    fresh = case.limits.horizon if lasting else max(case.settle, claim.lag)
+    for reading in case.readings_since(claim.begin - fresh):
         if resume and not case.before(reading, resume):
             break
         if case.agrees(claim, reading.status):
@@ -53,7 +56,7 @@ def _check(case: Case, claim: Claim) -> None:
             f"{audience(claim)} {told(claim)}, but the engine then accepted a resume, "
             "which it does only for a suspended run."
         )
-        evidence = [claim, first, resume] if first else [claim, resume]
+        evidence: list[Fact] = [claim, first, resume] if first else [claim, resume]
         case.accuse("wrong_outcome", summary, evidence, told=claim.statuses[0], stored="suspended")
     elif not first or not _explained(case, claim, case.readings[-1]):
         case.await_reading(claim, max(case.settle, claim.lag), eager=True)
@@ -149,7 +152,7 @@ def _contradict(case: Case, claim: Claim, first: Reading, last: Reading) -> None
     held = f"held {last.status}" if last.status else "had no record of the run"
     later = format_duration(case.settle)
     summary = f"{audience(claim)} {told(claim)}, but {later} later the store {held}."
-    evidence = [claim, last] if first is last else [claim, first, last]
+    evidence: list[Fact] = [claim, last] if first is last else [claim, first, last]
     case.accuse(kind, summary, evidence, told=claim.statuses[0], stored=last.status)
 
 

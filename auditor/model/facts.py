@@ -38,6 +38,11 @@ def scope_of(parts: Mapping[str, str]) -> str:
     return urlencode(sorted(parts.items()))
 
 
+def dialect(digest: str) -> str:
+    """How the `origin` begins of each fact that this format and a profile recorded."""
+    return f"{FORMAT}:{digest}:"
+
+
 def parts_of(scope: str) -> dict[str, str]:
     return dict(parse_qsl(scope, keep_blank_values=True))
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, get_args
 
 from prometheus_client import (
@@ -38,6 +39,9 @@ class Tally(Collector):
         for values, count in list(self.counts.items()):
             family.add_metric(values if len(self._labels) > 1 else [values], count)
         yield family
+
+    def count(self, labels: object) -> None:
+        self.counts[labels] += 1
 
     def starting_with(self, *keys: object) -> "Tally":
         """Show these series from the start, so that `increase` sees their first step."""
@@ -96,19 +100,25 @@ class Metrics:
             "Anomalies by what was told and stored, but for known issues.",
             *("client_status", "persisted_status", "route"),
         )
+        self._by_route = counter(
+            "route_anomalies", "Anomalies by route, but for known issues.", "kind", "route"
+        )
         self._persist_lag = seconds("persist_lag", "Told before stored.", _LAGS)
         self._notify_lag = seconds("notify_lag", "Stored before told.", _LAGS)
-        self.listeners = seconds(
+        self._listeners = seconds(
             "listener_duration",
             "Streams and blocking calls, by who ended them.",
             _DURATIONS,
             *("route", "cause"),
         )
 
+        self._endings = cache(self._listeners.labels)
+
         self.pending = gauge("pending_runs", "Runs in the ledger that await a check.")
         self.backlog = gauge("backlog_seconds", "How long the most overdue run has waited.")
         self.ledger_size = gauge("ledger_size_bytes", "What the ledger holds.")
         self.ledger_up = gauge("ledger_up", "Whether the last write to the ledger succeeded.")
+        self.auditing = gauge("auditing", "0 while auditing is switched off.")
         self.buffered = gauge("buffered_facts", "Facts not yet in the ledger.")
         self.open_connections = gauge("open_connections", "Client connections being relayed.")
 
@@ -119,6 +129,9 @@ class Metrics:
     def drop(self, reason: str, count: int = 1) -> None:
         self.dropped.counts[reason] += count
 
+    def listener_ended(self, route: str, cause: str, seconds: float) -> None:
+        self._endings(route, cause).observe(seconds)
+
     def checked(self, check: Check) -> None:
         reason = "known" if check.anomaly and check.anomaly.known else check.reason
         self.checks.counts[check.verdict, reason] += check.subject.count
@@ -127,11 +140,12 @@ class Metrics:
         if check.notify_lag is not None:
             self._notify_lag.observe(check.notify_lag)
 
-    def found(self, anomaly: Anomaly) -> None:
-        exemplar = {"trace_id": anomaly.trace_id} if anomaly.trace_id else None
+    def found(self, anomaly: Anomaly, trace_id: str | None) -> None:
+        exemplar = {"trace_id": trace_id} if trace_id else None
         if anomaly.known:
             self._known.labels(anomaly.kind).inc(exemplar=exemplar)
             return
         self._anomalies.labels(anomaly.kind).inc(exemplar=exemplar)
+        self._by_route.labels(anomaly.kind, anomaly.route).inc(exemplar=exemplar)
         told, stored = anomaly.client_status or "none", anomaly.persisted_status or "none"
         self._mismatches.labels(told, stored, anomaly.route).inc(exemplar=exemplar)

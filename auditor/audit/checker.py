@@ -1,0 +1,264 @@
+"""Leases the runs that are due, reads the store where the judge asks, and commits verdicts."""
+
+import asyncio
+import logging
+
+import msgspec
+from msgspec.structs import replace
+
+from auditor.audit.clock import Clock
+from auditor.audit.link import Link
+from auditor.audit.reader import TURN, Reader
+from auditor.audit.recent import Recent
+from auditor.audit.reporter import Reporter
+from auditor.judge import compact, interpretable, judge
+from auditor.ledger.base import Commit, Fleet, Identity, Lease, Ledger, LedgerError
+from auditor.model.facts import Claim, Fact, Gap, Reading, decode_facts, dialect, encode_facts
+from auditor.model.findings import Check, Judgement, Kind, Verdict
+from auditor.model.rules import Traits
+from auditor.signals.metrics import Metrics
+
+_log = logging.getLogger(__name__)
+
+#: Runs leased at once, and judged before the traffic gets a turn.
+_BATCH, _SLICE = 256, 8
+#: A timeline is compacted past these lengths: once settled, and while pending.
+_TIDY, _TIDY_PENDING = 24, 200
+_LONGEST_DEFERRAL = 60.0
+
+
+class _Memo(msgspec.Struct, array_like=True, gc=False):
+    """What one holder of a run leaves for the next."""
+
+    verdict: Verdict = "pending"
+    reason: str = ""
+    #: The length of the facts that were judged, and the read that the judge then asked for.
+    judged: int = 0
+    read_at: float | None = None
+    urgent: bool = False
+    #: What has been reported: anomalies by kind, and checks by `_stamp`.
+    kinds: tuple[Kind, ...] = ()
+    checks: tuple[float, ...] = ()
+
+
+_encode_memo = msgspec.msgpack.Encoder().encode
+_decode_memo = msgspec.msgpack.Decoder(_Memo).decode
+
+
+def _stamp(check: Check) -> float:
+    return -check.subject.end if check.anomaly else check.subject.end
+
+
+def _store_of(origin: str) -> str:
+    return origin.rpartition("@")[2]
+
+
+class Checker:
+    def __init__(
+        self,
+        ledger: Ledger,
+        identity: Identity,
+        traits: Traits,
+        link: Link,
+        reader: Reader,
+        reporter: Reporter,
+        *,
+        read_timeout: float,
+        clock: Clock,
+        metrics: Metrics,
+    ) -> None:
+        self._ledger, self._traits, self._limits = ledger, traits, identity.limits
+        self._digest, self._dialect = identity.digest, dialect(identity.digest)
+        self._origin = self._dialect + identity.replica
+        self._link, self._reader, self._reporter = link, reader, reporter
+        self._clock, self._metrics = clock, metrics
+        self._lease_time = TURN + read_timeout + 1
+        self._fleet = Fleet(seen_until=0.0, gaps=[])
+        self._reading: set[asyncio.Task[None]] = set()
+        self._done: list[tuple[Commit, list[Check]]] = []
+        #: Other replicas' stores that have proved to be this one's too.
+        self._same_store: Recent[str, bool] = Recent(10_000)
+        self._said_fault = False
+        self.paused = False
+
+    async def run(self) -> None:
+        tick = min(max(self._limits.settle / 20, 0.02), 0.1)
+        while True:
+            try:
+                await asyncio.shield(self._commit())
+                busy = await self._lease()
+            except LedgerError as error:
+                self._link.failed(error)
+                busy = False
+            await asyncio.sleep(0 if busy else tick)
+
+    async def finish(self) -> None:
+        """Commit what is under way, so that no other replica waits for its lease to end."""
+        if self._reading:
+            await asyncio.wait(self._reading, timeout=0.5)
+        for task in self._reading:
+            task.cancel()
+        try:
+            await self._commit()
+        except LedgerError as error:
+            self._link.failed(error)
+
+    async def _lease(self) -> bool:
+        if len(self._reading) >= _BATCH:
+            await asyncio.sleep(0.005)
+            return True
+        if self.paused or not self._link.fleet:
+            return False
+        # Taken before the lease, so that the lease holds every fact that it vouches for.
+        self._fleet, now = self._link.fleet, self._clock()
+        leases = await self._ledger.lease(now, now + self._lease_time, _BATCH)
+        for index, lease in enumerate(leases, 1):
+            try:
+                self._examine(lease)
+            except Exception:
+                self._set_aside(lease)
+            if index % _SLICE == 0:
+                await asyncio.sleep(0)
+        return len(leases) == _BATCH
+
+    async def _commit(self) -> None:
+        done, self._done = self._done, []
+        if not done:
+            return
+        commits = [commit for commit, _ in done]
+        accepted = await self._ledger.commit(commits, self._clock(), self._reporter.outbox)
+        for (commit, checks), stored in zip(done, accepted, strict=True):
+            if stored and (checks or commit.anomalies):
+                self._reporter.report(checks, commit.anomalies)
+
+    def _examine(self, lease: Lease) -> None:
+        try:
+            memo = _decode_memo(lease.memo) if lease.memo else _Memo()
+            facts = decode_facts(lease.lines)
+        except msgspec.DecodeError:
+            self._leave_alone(lease, _Memo())
+            return
+        if not any(fact.origin.startswith(self._dialect) for fact in facts):
+            self._leave_alone(lease, memo)
+            return
+        if memo.judged != len(lease.lines) or not self._is_due(memo.read_at):
+            judgement = self._judge(facts, self._fleet)
+            if not self._is_due(judgement.read_at):
+                self._conclude(lease, memo, facts, judgement, None)
+                return
+            memo.urgent = judgement.urgent
+        task = asyncio.create_task(self._read_and_judge(lease, memo, facts, self._fleet))
+        self._reading.add(task)
+        task.add_done_callback(self._reading.discard)
+
+    def _is_due(self, read_at: float | None) -> bool:
+        return read_at is not None and read_at <= self._clock()
+
+    def _judge(self, facts: list[Fact], fleet: Fleet) -> Judgement:
+        ours, now = interpretable(facts, self._digest), self._clock()
+        return judge(ours, fleet.gaps, self._traits, self._limits, now, fleet.seen_until)
+
+    async def _read_and_judge(
+        self, lease: Lease, memo: _Memo, facts: list[Fact], fleet: Fleet
+    ) -> None:
+        try:
+            reading = await self._reader.read(lease.key, urgent=memo.urgent)
+            reading = self._vetted(reading, facts) if reading else self._given_up(lease, facts)
+            if reading:
+                reading.origin = self._origin
+                facts.append(reading)
+            judgement = self._judge(facts, fleet)
+            if not reading and judgement.read_at is not None and self._is_due(judgement.read_at):
+                judgement.due_at = self._deferral(judgement.read_at, facts)
+            self._conclude(lease, memo, facts, judgement, reading)
+        except Exception:
+            self._set_aside(lease)
+
+    def _vetted(self, reading: Reading, facts: list[Fact]) -> Reading:
+        """Each pod's engine may keep a store of its own, whose "absent" says nothing of others."""
+        stores = {_store_of(fact.origin) for fact in facts if type(fact) is Claim}
+        if not stores or _store_of(self._origin) in stores:
+            return reading
+        if reading.outcome == "found":
+            for store in stores:
+                self._same_store.put(store, True)
+        elif reading.outcome == "absent" and not any(map(self._same_store.get, stores)):
+            return replace(reading, outcome="unreadable", reason="other_store")
+        return reading
+
+    def _horizon(self, facts: list[Fact]) -> float:
+        traffic = max((fact.until for fact in facts if type(fact) is not Reading), default=0.0)
+        return traffic + max(self._limits.horizon, self._limits.patience + self._limits.settle)
+
+    def _deferral(self, read_at: float, facts: list[Fact]) -> float:
+        """When to try again for a read that had to wait: the longer it has, the later."""
+        now = self._clock()
+        wait = min(max(now - read_at, self._limits.settle / 4), _LONGEST_DEFERRAL)
+        return min(now + wait, max(self._horizon(facts), now + self._limits.prompt))
+
+    def _given_up(self, lease: Lease, facts: list[Fact]) -> Reading | None:
+        """Past the horizon, a read that still cannot be made counts as one that failed."""
+        now = self._clock()
+        if now < self._horizon(facts):
+            return None
+        self._metrics.drop("read_shed")
+        run_id, scope = lease.key
+        return Reading(
+            run_id=run_id, scope=scope, begin=now, end=now, outcome="unreadable", reason="shed"
+        )
+
+    def _conclude(
+        self,
+        lease: Lease,
+        memo: _Memo,
+        facts: list[Fact],
+        judgement: Judgement,
+        reading: Reading | None,
+    ) -> None:
+        for anomaly in judgement.anomalies:
+            anomaly.known = self._reporter.known(anomaly, self._clock())
+        anomalies = [anomaly for anomaly in judgement.anomalies if anomaly.kind not in memo.kinds]
+        reported = set(memo.checks)
+        checks = [check for check in judgement.checks if _stamp(check) not in reported]
+        reported.update(map(_stamp, checks))
+
+        tidy = len(facts) > (_TIDY_PENDING if judgement.verdict == "pending" else _TIDY)
+        if tidy:
+            kept = compact(facts, self._limits)
+            if any(type(fact) is Gap and fact not in facts for fact in kept):
+                self._metrics.drop("long_timeline")
+            ends = {fact.end for fact in kept} | {fact.until for fact in kept}
+            reported = {stamp for stamp in reported if abs(stamp) in ends}
+            lines = encode_facts(kept)
+        else:
+            lines = encode_facts([reading]) if reading else b""
+        left = _Memo(
+            judgement.verdict,
+            judgement.reason,
+            len(lines) + (0 if tidy else len(lease.lines)),
+            judgement.read_at,
+            judgement.urgent,
+            (*memo.kinds, *(anomaly.kind for anomaly in anomalies)),
+            tuple(reported),
+        )
+        verdict, reason, due = judgement.verdict, judgement.reason, judgement.due_at
+        commit = Commit(lease, lines, tidy, _encode_memo(left), verdict, reason, due, anomalies)
+        self._done.append((commit, checks))
+
+    def _leave_alone(self, lease: Lease, memo: _Memo) -> None:
+        """A run of another profile or format waits for a replica of its own, while one lives."""
+        verdict, reason, due = memo.verdict, memo.reason, None
+        if self._fleet.mixed:
+            due = self._clock() + self._limits.settle / 4
+        elif verdict == "pending":
+            verdict, reason = "inconclusive", "profile_changed"
+            self._metrics.checks.counts[verdict, reason] += 1
+        self._done.append((Commit(lease, b"", False, lease.memo, verdict, reason, due), []))
+
+    def _set_aside(self, lease: Lease) -> None:
+        """A fault of the auditor's own on one run must not end the audit of the others."""
+        self._metrics.drop("internal_error")
+        if not self._said_fault:
+            self._said_fault = True
+            _log.exception("A run could not be judged", extra={"fields": {"run_id": lease.key[0]}})
+        self._done.append((Commit(lease, b"", False, lease.memo, "inconclusive", "gap", None), []))
