@@ -63,6 +63,8 @@ class Profile:
             wrappers=frozenset(spec.wrappers),
         )
         self._vocabulary = Vocabulary(spec.statuses)
+        #: Every word that `claimed` knows.
+        self.words = self._vocabulary.words
         with at_key("define"):
             compiler = Compiler().defining(spec.define)
         with at_key("store"):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from auditor.profile.faults import ProfileFault
-from auditor.store.spec import prefixed
 
 T = TypeVar("T")
 
@@ -32,7 +31,7 @@ class Pattern:
         if "?" in request:
             raise ProfileFault("leave the query out, and test it with `when: query.NAME == 'x'`")
         regex, parameters, looseness = "", [], []
-        for segment in prefixed(prefix, match[2]).rstrip("/").split("/")[1:]:
+        for segment in (prefix.rstrip("/") + match[2]).rstrip("/").split("/")[1:]:
             parts = _SEGMENT.fullmatch(segment)
             if not parts:
                 raise ProfileFault(f"{segment!r}: write at most one {{name}} between two slashes")

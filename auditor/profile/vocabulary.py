@@ -48,6 +48,10 @@ class Vocabulary:
         for table in tables:
             self._meanings |= {native.lower(): means or () for native, means in table.items()}
 
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(native for native, statuses in self._meanings.items() if statuses)
+
     def word(self, value: object) -> Word | None:
         if value is None:
             return None

@@ -81,7 +81,10 @@ routes:
     request: ["PUT /api/agent/{run_id}/resume", "PUT /api/workflow/{run_id}/resume"]
     command: resume
   cancel:
-    request: ["DELETE /api/agent/{run_id}/cancel", "DELETE /api/agent/executions/{run_id}", "DELETE /api/workflow/{run_id}"]
+    request:
+      - DELETE /api/agent/{run_id}/cancel
+      - DELETE /api/agent/executions/{run_id}
+      - DELETE /api/workflow/{run_id}
     command: cancel
   # Retrying a child reopens its parents, which the request does not name.
   retry:
@@ -142,8 +145,6 @@ cancellable: [failed, timed_out]
 deletes_on: [completed, failed, timed_out, cancelled]
 
 store:
-  http:
-    request: GET /api/workflow/{run_id}?includeTasks=false
-    reuse_headers: [x-authorization]
+  http: GET /api/workflow/{run_id}?includeTasks=false
   run: record.workflowId
   status: record.status

@@ -66,8 +66,6 @@ routes:
         at: body.event.occurred
 
 store:
-  http:
-    request: GET /api/flow_runs/{run_id}
-    reuse_headers: [authorization]
+  http: GET /api/flow_runs/{run_id}
   run: record.id
   status: record.state.type

@@ -37,9 +37,7 @@ store:
     record: row
     gather:
       steps: {where: {kind: step}, run_id: row.runId, id: row.id, record: row}
-  http:
-    request: GET /api/v1/workflows/runs/{run_id}
-    reuse_headers: [authorization]
+  http: GET /api/v1/workflows/runs/{run_id}
   status: record.status
   # A resumed run keeps its old error and its skipped steps, and a cancelled run stores its
   # interrupted step as failed. Neither is a contradiction.

@@ -96,8 +96,6 @@ routes:
     run: *named
 
 store:
-  http:
-    request: GET /api/v1/namespaces/{namespace}/workflows/{workflow}?execution.runId={run_id}
-    reuse_headers: [authorization]
+  http: GET /api/v1/namespaces/{namespace}/workflows/{workflow}?execution.runId={run_id}
   run: record.workflowExecutionInfo.execution.runId
   status: record.workflowExecutionInfo.status
