@@ -47,6 +47,13 @@ def holds(where: Where, data: Any) -> bool:
     )
 
 
+def prefixed(prefix: str, target: str) -> str:
+    """A request for `/` goes to the prefix as written, where a server's one endpoint would be."""
+    if prefix and target.partition("?")[0] == "/":
+        return prefix + target[1:]
+    return prefix.rstrip("/") + target
+
+
 def _template(text: str) -> str:
     pieces(text)
     return text
@@ -149,10 +156,7 @@ class HttpRead(_Read):
         return frozenset(names_in([self.request, self.headers, self.body]))
 
     def under(self, prefix: str) -> Self:
-        # A request for / goes to the prefix as written, where a server's one endpoint would be.
-        is_root = prefix and self.target.partition("?")[0] == "/"
-        target = prefix + self.target[1:] if is_root else prefix.rstrip("/") + self.target
-        return self.model_copy(update={"request": f"{self.method} {target}"})
+        return self.model_copy(update={"request": f"{self.method} {prefixed(prefix, self.target)}"})
 
 
 class SqlRead(_Read):
