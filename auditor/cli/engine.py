@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
 from auditor.cli.parsing import Settings, as_typed, comma_separated
 from auditor.engine.api import MAX_RUNS, serve_engine
 from auditor.engine.faults import FAULTS, Fault, parse_fault
+from auditor.engine.store import Store
 from auditor.units import Address
 
 RatedFault = Annotated[tuple[Fault, float], PlainValidator(parse_fault)]
@@ -29,6 +31,17 @@ class Options(Settings):
         description="a tenant's bearer token, repeatable; with none, no token is asked for",
     )
     max_runs: int = Field(MAX_RUNS, ge=1, description="how many runs the store holds")
+    redis: SecretStr | None = Field(
+        None, description="a redis:// URL through which replicas read each other's records"
+    )
+
+
+def _store(options: Options) -> AbstractAsyncContextManager[Store]:
+    if not options.redis:
+        return nullcontext(Store())
+    from auditor.engine.replicas import shared_store
+
+    return shared_store(options.redis.get_secret_value())
 
 
 async def _serve(options: Options) -> None:
@@ -37,7 +50,10 @@ async def _serve(options: Options) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     rates = dict(options.fault)
     tokens = {token.get_secret_value() for token in options.token}
-    async with serve_engine(options.listen, rates, tokens, options.max_runs) as address:
+    async with (
+        _store(options) as store,
+        serve_engine(options.listen, rates, tokens, options.max_runs, store) as address,
+    ):
         faults = ", ".join(f"{fault}={rate:g}" for fault, rate in rates.items()) or "none"
         print(f"The reference engine is at http://{address} (faults: {faults})", flush=True)
         await stop.wait()

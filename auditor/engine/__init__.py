@@ -2,6 +2,7 @@
 
 faults     the ways in which it can be told to lie
 store      what it persists, kept apart from what its API says
+replicas   a store that several engines share through Redis
 run        one run's state in memory
 workflows  the workflows, and what their steps do
 executor   starts runs, drives their steps and obeys commands

@@ -11,9 +11,10 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from aiohttp.typedefs import Handler
 
 from auditor.engine import telling
-from auditor.engine.executor import Conflict, Executor, Feed, Unavailable
+from auditor.engine.executor import Conflict, Executor, Feed
 from auditor.engine.faults import Fault, draw
 from auditor.engine.run import Run
+from auditor.engine.store import Record, Store, Unavailable
 from auditor.engine.workflows import DEFAULT, WORKFLOWS
 from auditor.errors import UsageError
 from auditor.model.facts import MAX_ID
@@ -113,24 +114,27 @@ class Api:
         return _json({"runs": rows})
 
     async def poll(self, request: web.Request) -> web.Response:
-        run = self._run(request)
+        run = await self._find(request)
+        if isinstance(run, Record):
+            return _json({"run_id": run.run_id, "status": run.status})
         if run.commits("false_refusal"):
             raise web.HTTPNotFound(text="no such run")
         return _json(telling.snapshot(run))
 
     async def result(self, request: web.Request) -> web.Response:
-        return await self._wait(self._run(request))
+        return await self._wait(await self._run(request))
 
     async def command(self, request: web.Request) -> web.Response:
-        run = self._run(request)
+        run = await self._run(request)
         getattr(self._executor, request.match_info["verb"])(run)
         return _json({"run_id": run.id, "status": run.status}, 202)
 
     async def stored(self, request: web.Request) -> web.Response:
-        return _json(self._executor.read(self._run(request)))
+        run = await self._find(request)
+        return _json(run if isinstance(run, Record) else self._executor.read(run))
 
     async def events(self, request: web.Request) -> web.StreamResponse:
-        run = self._run(request)
+        run = await self._run(request)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         with Feed(self._executor, run.tenant) as feed, suppress(ConnectionError, Unavailable):
             feed.follow(run.id)
@@ -163,11 +167,20 @@ class Api:
             raise web.HTTPUnauthorized(text="send Authorization: Bearer TOKEN")
         return token
 
-    def _run(self, request: web.Request) -> Run:
-        tenant = self._tenant(request)
-        run = self._executor.runs.get(request.match_info["run_id"])
-        if run is None or run.tenant != tenant:
-            raise web.HTTPNotFound(text="no such run")
+    async def _find(self, request: web.Request) -> Run | Record:
+        """The run, or only its record if it is another replica's."""
+        tenant, run_id = self._tenant(request), request.match_info["run_id"]
+        run = self._executor.runs.get(run_id)
+        if run and run.tenant == tenant:
+            return run
+        if record := await self._executor.store.load_foreign(tenant, run_id):
+            return record
+        raise web.HTTPNotFound(text="no such run")
+
+    async def _run(self, request: web.Request) -> Run:
+        run = await self._find(request)
+        if isinstance(run, Record):
+            raise Unavailable("this replica does not hold the run")
         return run
 
     async def _start(self, request: web.Request) -> Run:
@@ -178,7 +191,10 @@ class Api:
         faults = draw(self._rates) if asked.faults is None else asked.faults
         if barred := [fault for fault in faults if fault not in self._rates]:
             raise web.HTTPBadRequest(text=f"the engine was not given --fault {barred[0]}")
-        return self._executor.start(tenant, asked.workflow, asked.delay, asked.run_id, faults)
+        run = self._executor.start(tenant, asked.workflow, asked.delay, asked.run_id, faults)
+        # Once a client has the id, no replica may answer 404 for it.
+        await self._executor.store.flush()
+        return run
 
     async def _wait(self, run: Run) -> web.Response:
         if run.commits("stale_final"):
@@ -220,9 +236,10 @@ async def serve_engine(
     rates: Mapping[Fault, float] | None = None,
     tokens: Collection[str] = (),
     max_runs: int = MAX_RUNS,
+    store: Store | None = None,
 ) -> AsyncIterator[HostPort]:
     """Serve an engine in this process, and yield the address that it is bound to."""
-    executor = Executor(max_runs)
+    executor = Executor(store or Store(), max_runs)
     app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_REQUEST)
     app.add_routes(Api(executor, rates or {}, tokens).routes())
     app.on_shutdown.append(lambda _: executor.stop(GRACE))

@@ -8,7 +8,7 @@ from typing import Self
 
 from auditor.engine.faults import Fault
 from auditor.engine.run import Run
-from auditor.engine.store import Error, Record, Step, Store
+from auditor.engine.store import Error, Record, Step, Store, Unavailable
 from auditor.engine.workflows import (
     WORKFLOWS,
     Action,
@@ -26,10 +26,6 @@ MAX_FEED = 100_000
 
 class Conflict(Exception):
     """The request does not fit the state of the run."""
-
-
-class Unavailable(Exception):
-    """The engine is full or stopping, or a feed has passed its limit."""
 
 
 class Feed:
@@ -87,8 +83,8 @@ class Feed:
 class Executor:
     """Holds at most `capacity` runs, and forgets those that have rested longest."""
 
-    def __init__(self, capacity: int) -> None:
-        self.store = Store()
+    def __init__(self, store: Store, capacity: int) -> None:
+        self.store = store
         self.runs: dict[str, Run] = {}
         self.feeds: set[Feed] = set()
         self.followers: dict[str, set[Feed]] = {}

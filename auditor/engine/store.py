@@ -30,6 +30,10 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     error: Error | None = None
 
 
+class Unavailable(Exception):
+    """The engine cannot do this just now."""
+
+
 class Store:
     """Records by tenant and run id. The executor bounds it, by deleting the runs it forgets."""
 
@@ -47,3 +51,10 @@ class Store:
 
     def newest(self, tenant: str) -> Iterator[Record]:
         return (record for (owner, _), record in reversed(self._records.items()) if owner == tenant)
+
+    async def flush(self) -> None:
+        """Return once other replicas can read what was saved. In memory there are none."""
+
+    async def load_foreign(self, tenant: str, run_id: str) -> Record | None:
+        """The record of a run that another replica holds, or held."""
+        return None

@@ -1,0 +1,27 @@
+"""Two reference engines that share a store through Redis."""
+
+from tests.support.processes import engine, eventually, fetch
+from tests.support.redis import redis_server
+
+OWNER, OTHER = ({"Authorization": f"Bearer {token}"} for token in ("owner-token", "other-token"))
+
+
+def test_any_replica_answers_for_a_run_even_after_its_own_has_stopped(tmp_path):
+    with redis_server(tmp_path) as redis:
+        options = {"redis": redis.url, "token": ["owner-token", "other-token"]}
+        with engine(tmp_path, **options) as second:
+
+            def ask(path, headers=OWNER):
+                return fetch(second + path, headers=headers)
+
+            with engine(tmp_path, **options) as first:
+                fetch(f"{first}/runs/execute", {"run_id": "done"}, headers=OWNER)
+                eventually(lambda: ask("/runs/done")[1]["status"] == "completed")
+                fetch(f"{first}/runs", {"run_id": "late", "delay": 0.2}, headers=OWNER)
+                assert ask("/runs/late")[0] == 200
+            assert ask("/store/runs/late")[1]["status"] == "completed"
+            assert ask("/store/runs/late", OTHER)[0] == 404
+            assert ask("/runs/late/events")[0] == 503
+            assert not any(b"token" in key for key in redis.client.keys())
+            redis.kill()
+            assert ask("/store/runs/late")[0] == 503
