@@ -88,7 +88,7 @@ def _claim_predates(run: Timeline, command: Command, claim: Claim) -> bool:
     Look-alikes: a list that trails a resume; a retry that is queued, so that the next call
     still answers `failed`; a new stream that replays the history.
     """
-    if not leaves(run, command, claim.statuses) or not _was_in(run, command, claim):
+    if not leaves(run, command, claim.statuses) or not was_in(run, command, claim):
         return False
     if claim.role == "frame":
         stream = run.listener(claim.call)
@@ -107,7 +107,7 @@ def _recent(run: Timeline, command: Command, claim: Claim) -> bool:
     return run.apart(command, claim) <= takes + max(run.settle, claim.lag)
 
 
-def _was_in(run: Timeline, command: Command, claim: Claim) -> bool:
+def was_in(run: Timeline, command: Command, claim: Claim) -> bool:
     """Whether the run may have had the claimed status when the command came."""
     if command.verb in ("resume", "cancel"):
         return True

@@ -126,13 +126,20 @@ def _excuse(case: Case, claim: Claim, first: Reading, last: Reading) -> Reason:
     prompt = case.prompt(claim, first)
     if claim.dated or (moves_on and (claim.lag or not prompt)):
         return "moved_on"
-    if case.gap(claim.begin, last.end):
-        # A prompt reading leaves no time for an unseen command. But one that is active shows
-        # only a store that lags, which may have caught up and been resumed or retried unseen.
-        reopened = first.status in ACTIVE and not SUCCESS.issuperset(claim.statuses)
-        if not prompt or reopened or first.status != last.status:
-            return "gap"
-    return ""
+    if not case.gap(claim.begin, last.end):
+        return ""
+    # A prompt reading leaves no time for an unseen command, unless the store only lagged.
+    sure = prompt and first.status == last.status and not _may_have_lagged(case, claim, first)
+    return "" if sure else "gap"
+
+
+def _may_have_lagged(case: Case, claim: Claim, first: Reading) -> bool:
+    """Whether the store may have caught up, and an unseen resume or retry have put it back."""
+    if first.status is None or SUCCESS.issuperset(claim.statuses):
+        return False
+    if first.status not in FINISHED:
+        return True
+    return causes.disturbed(case, first, claim) or case.gap(claim.begin - case.settle, claim.end)
 
 
 def _record_seen(case: Case, by: Reading) -> bool:

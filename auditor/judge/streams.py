@@ -5,9 +5,9 @@ from itertools import chain
 from auditor.judge import causes, schedule
 from auditor.judge.case import Case
 from auditor.judge.phrases import told
-from auditor.judge.timeline import active, at_rest
+from auditor.judge.timeline import active, at_rest, heard_at
 from auditor.model.facts import Claim, Command, Fact, Listener, Reading
-from auditor.model.statuses import AT_REST, FINISHED, Status
+from auditor.model.statuses import ACTIVE, AT_REST, FINISHED, Status
 from auditor.units import format_duration
 
 
@@ -40,7 +40,13 @@ def _contradiction(case: Case, stream: Listener) -> tuple[Claim, Claim, float] |
     ending: Claim | None = None
     for index, word in enumerate(words):
         if ending and word.statuses and set(ending.statuses).isdisjoint(word.statuses):
-            unspent = [c for c in case.commands if c not in spent and not case.before(word, c)]
+            unspent = [
+                command
+                for command in case.commands
+                if command not in spent
+                and not case.before(word, command)
+                and (not case.before(command, ending) or causes.was_in(case, command, ending))
+            ]
             causing = (causes.explains(case, unspent, ending.statuses, s) for s in word.statuses)
             if command := next(filter(None, causing), None):
                 spent.append(command)
@@ -70,7 +76,7 @@ def _untold(case: Case, listener: Listener, until: float = float("inf")) -> bool
     """Whether a listener that is owed an ending had an active last word by a time, or none."""
     if not listener.promises:
         return False
-    last = next((w for w in reversed(case.words(listener.id)) if w.begin <= until), None)
+    last = next((w for w in reversed(case.words(listener.id)) if heard_at(w) <= until), None)
     return last is None or active(last)
 
 
@@ -79,11 +85,21 @@ def _informs(case: Case, claim: Claim, status: Status | None, until: float) -> b
 
     A wrong ending counts: it is another rule's fault.
     """
-    if active(claim) or claim.begin > until:
+    if active(claim) or heard_at(claim) > until:
         return False
     if at_rest(claim) and case.moves_on(claim.statuses) and not case.agrees(claim, status):
         return False
-    return not any(
+    return not _outdated(case, claim, until)
+
+
+def _outdated(case: Case, claim: Claim, until: float) -> bool:
+    """Whether the run provably went on after a claim at rest."""
+    going = (r for r in case.readings_after(claim) if r.status in ACTIVE and r.end <= until)
+    if any(case.settled_between(claim, reading) for reading in going) and any(
+        active(word) and case.before(claim, word) and word.end <= until for word in case.claims
+    ):
+        return True
+    return any(
         command.verb != "delete"
         and command.state == "accepted"
         and case.before(claim, command)

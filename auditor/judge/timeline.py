@@ -77,6 +77,11 @@ def at_rest(claim: Claim) -> bool:
     return bool(claim.statuses) and ACTIVE.isdisjoint(claim.statuses)
 
 
+def heard_at(fact: Fact) -> float:
+    """When a client may first have had a fact. A recorded frame has its whole stream's interval."""
+    return fact.begin if isinstance(fact, Claim) and fact.role == "frame" else fact.end
+
+
 def active(claim: Claim) -> bool:
     """Whether the claim says nothing but that the run goes on."""
     return bool(claim.statuses) and ACTIVE.issuperset(claim.statuses)
@@ -130,9 +135,7 @@ class Timeline:
         return [r for r in self.readings_since(fact.end) if self.apart(fact, r) >= 0]
 
     def prompt(self, fact: Fact, reading: Reading) -> bool:
-        # A recorded frame has its whole stream's interval, and may have come at its start.
-        seen = fact.begin if isinstance(fact, Claim) and fact.role == "frame" else fact.end
-        return reading.begin - seen <= self.limits.prompt
+        return reading.begin - heard_at(fact) <= self.limits.prompt
 
     def agrees(self, claim: Claim, stored: Status | None) -> bool:
         if stored in claim.statuses:
