@@ -116,7 +116,7 @@ class _Connection(asyncio.Protocol):
     def _piece(self, data: bytes, last: bool) -> None:
         if self._body is None or self._reply is None:
             return
-        body = self._body.feed(data, last, 0.0)
+        body = self._body.feed(data, last, self._loop.time())
         if body is not None:
             if not self._reply.done():
                 self._reply.set_result((self._code, body))

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from auditor.model.facts import Ending
 from auditor.model.traffic import MAX_BODY, Exchange
-from auditor.tap.codings import Inflater, WholeBody, inflaters
+from auditor.tap.codings import Inflater, WholeBody, inflater_for
 from auditor.tap.framing import Splitter
 from auditor.tap.http import Fields
 from auditor.tap.limits import MAX_BURST, Budget, Lost
@@ -29,7 +29,7 @@ class Call:
     _request: Fields | None = None
     _whole: WholeBody | None = None
     _splitter: Splitter | None = None
-    _layers: list[Inflater] | None = None
+    _inflater: Inflater | None = None
     _socket: tuple[Messages, Messages] | None = None
     #: Why it is no longer observed, if it was lost.
     lost = ""
@@ -82,7 +82,7 @@ class Call:
             elif framing == "whole":
                 self._gather(fields, length)
             elif framing == "sse" or framing == "records":
-                self._layers = inflaters(fields.get("content-encoding"), self._budget)
+                self._inflater = inflater_for(fields.get("content-encoding"), self._budget)
                 self._splitter = Splitter(framing, self._exchange.may_matter, self._budget)
         except Lost as lost:
             self.end("lost", at, lost.reason)
@@ -95,10 +95,11 @@ class Call:
                 if body is not None:
                     self._exchange.body(body, at)
             elif self._splitter:
-                for layer in self._layers or ():
-                    data = layer.feed(data, at)
-                for frame, event in _bounded(self._splitter.feed(data, last)):
-                    self._exchange.frame(frame, event, at)
+                if self._inflater:
+                    data = self._inflater.feed(data, at)
+                if frames := self._splitter.feed(data, last):
+                    for frame, event in _bounded(frames):
+                        self._exchange.frame(frame, event, at)
             elif self._socket:
                 server = self._socket[1]
                 for message in _bounded(server.feed(data, at)):
@@ -123,7 +124,7 @@ class Call:
     def end(self, how: Ending, at: float, reason: str = "") -> None:
         if not self.ended:
             self.ended, self.lost = True, reason
-            self._request = self._whole = self._splitter = self._layers = self._socket = None
+            self._request = self._whole = self._splitter = self._inflater = self._socket = None
             self._exchange.end(how, at, reason)
 
     def _requested(self, fields: Fields, body: bytes) -> None:

@@ -15,10 +15,6 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# A stream may inflate by MAX_BODY at once. It earns that back by sending bytes and by taking
-# time, so a repetitive stream is followed for as long as it lasts, and an endless bomb is not.
-_EARNED_BY_BYTE = 100
-_EARNED_BY_SECOND = MAX_BODY
 _MAX_LAYERS = 2
 # A decoder copies its input's remainder at the end of each member, so input comes in slices.
 _SLICE = 16 * 1024
@@ -46,7 +42,7 @@ class _Brotli:
         return bool(self._decoder.is_finished())
 
     def decompress(self, data: bytes, max_length: int, /) -> bytes:
-        # Each call gives only what its ring buffer holds, and may overshoot the limit twofold.
+        # Brotli overshoots a limit up to twofold, so it is asked for a little at a time.
         output = bytearray()
         while len(output) < max_length and (
             piece := self._decoder.process(data, output_buffer_limit=_SLICE)
@@ -76,48 +72,51 @@ _CODINGS: dict[str, tuple[Callable[[int], _Decoder], int]] = {
 
 
 class Inflater:
-    """Undoes one coding."""
+    """Undoes one coding, and then the `inner` one. One piece may inflate to `MAX_BODY`."""
 
-    def __init__(self, coding: str, budget: Budget) -> None:
+    def __init__(self, coding: str, budget: Budget, inner: "Inflater | None" = None) -> None:
         if coding not in _CODINGS:
             raise Lost("unknown_coding")
         self._open, self._window = _CODINGS[coding]
+        self._budget, self._inner = budget, inner
         self._decoder: _Decoder | None = None
         self._history = Share(budget)
-        self._allowance = MAX_BODY
-        self._last = 0.0
 
     @property
     def unfinished(self) -> bool:
-        return self._decoder is not None
+        return self._decoder is not None or (self._inner is not None and self._inner.unfinished)
 
     def restart(self) -> None:
         self._decoder = None
         self._history.release()
 
     def feed(self, data: bytes, at: float) -> bytes:
-        earned = len(data) * _EARNED_BY_BYTE + int(max(at - self._last, 0) * _EARNED_BY_SECOND)
-        self._allowance, self._last = min(self._allowance + earned, MAX_BODY), at
-        pieces = []
+        self._budget.earn(len(data), at)
+        return self._inflate(data)
+
+    def _inflate(self, data: bytes) -> bytes:
+        pieces, room = [], MAX_BODY
         for start in range(0, len(data), _SLICE):
             rest = data[start : start + _SLICE]
             while rest:
-                piece, rest = self._inflate(rest)
+                piece, rest = self._decode(rest, min(room, self._budget.inflatable))
                 pieces.append(piece)
-        return b"".join(pieces)
+                room -= len(piece)
+        output = b"".join(pieces)
+        return self._inner._inflate(output) if self._inner else output
 
-    def _inflate(self, data: bytes) -> tuple[bytes, bytes]:
+    def _decode(self, data: bytes, limit: int) -> tuple[bytes, bytes]:
         """The output, and the input that belongs to the next member."""
         if self._decoder is None:
             self._history.grow(_DECODER_STATE)
             self._decoder = self._open(data[0])
         decoder = self._decoder
         try:
-            piece = decoder.decompress(data, self._allowance + 1)
+            piece = decoder.decompress(data, limit + 1)
         except (zlib.error, brotli.error, zstd.ZstdError):
             raise Lost("malformed") from None
-        self._allowance -= len(piece)
-        if self._allowance < 0:
+        self._budget.inflatable -= len(piece)
+        if len(piece) > limit:
             raise Lost("too_large")
         if decoder.eof:
             self.restart()
@@ -126,32 +125,34 @@ class Inflater:
         return piece, b""
 
 
-def inflaters(content_encoding: str | None, budget: Budget) -> list[Inflater]:
-    """What undoes a `Content-Encoding`, in the order to apply it."""
+def inflater_for(content_encoding: str | None, budget: Budget) -> Inflater | None:
     if not content_encoding:
-        return []
+        return None
     names = [name.strip().removeprefix("x-") for name in content_encoding.lower().split(",")]
     names = [name for name in names if name not in ("", "identity")]
     if len(names) > _MAX_LAYERS:
         raise Lost("unknown_coding")
-    return [Inflater(name, budget) for name in reversed(names)]
+    inflater = None
+    for name in names:
+        inflater = Inflater(name, budget, inflater)
+    return inflater
 
 
 class WholeBody:
     """Gathers a body, decompressed."""
 
-    __slots__ = ("_budget", "_buffer", "_layers")
+    __slots__ = ("_budget", "_buffer", "_inflater")
 
     def __init__(self, content_encoding: str | None, budget: Budget) -> None:
-        self._layers = inflaters(content_encoding, budget)
+        self._inflater = inflater_for(content_encoding, budget)
         self._budget = budget
         self._buffer: Buffer | None = None
 
     def feed(self, data: bytes, last: bool, at: float) -> bytes | None:
         """The body, once its last piece is in."""
-        for layer in self._layers:
-            data = layer.feed(data, at)
-            if last and layer.unfinished:
+        if self._inflater:
+            data = self._inflater.feed(data, at)
+            if last and self._inflater.unfinished:
                 raise Lost("malformed")
         if self._buffer is None:
             if last and len(data) <= MAX_BODY:

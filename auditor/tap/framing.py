@@ -12,6 +12,8 @@ Frame = tuple[bytes, str]
 
 # A burst that may matter is asked about again in blocks of this size, and only then split.
 _BLOCK = 1024
+# As a number, which `in` finds several times faster.
+_CR = ord("\r")
 
 
 def _event(lines: bytes) -> Frame | None:
@@ -48,23 +50,23 @@ class Splitter:
         self._after_cr = False
         self._at_start = True
 
-    def feed(self, data: bytes, last: bool) -> Iterator[Frame]:
-        """The frames that `data` completes. A clean end completes an unterminated one too."""
+    def feed(self, data: bytes, last: bool) -> Iterator[Frame] | None:
+        """The frames that `data` completes, if any may matter. A clean end completes one too."""
         data = self._with_plain_line_ends(data)
-        cut = len(data) if last else self._end_of_frames(data)
-        if cut or last:
-            burst = self._partial.take(data[:cut])
-            if self._at_start:
-                burst, self._at_start = burst.removeprefix(BOM_UTF8), False
-            if self._may_matter(burst):
-                yield from self._frames(burst)
+        cut = len(data) if last or data.endswith(self._separator) else self._end_of_frames(data)
+        burst = self._partial.take(data[:cut]) if cut or last else b""
         if cut < len(data):
             self._partial.add(data[cut:])
+        if not burst:
+            return None
+        if self._at_start:
+            burst, self._at_start = burst.removeprefix(BOM_UTF8), False
+        return self._frames(burst) if self._may_matter(burst) else None
 
     def _with_plain_line_ends(self, data: bytes) -> bytes:
         if not self._sse:
             return data.replace(b"\x1e", b"\n")
-        if data and (self._after_cr or b"\r" in data):
+        if data and (self._after_cr or _CR in data):
             if self._after_cr:
                 data = data.removeprefix(b"\n")
             self._after_cr = data.endswith(b"\r")
@@ -96,4 +98,4 @@ class Splitter:
 
 def split(framing: Literal["sse", "records"], body: bytes) -> Iterator[Frame]:
     """The frames of a body that is already whole. Raises `Lost` at one above `MAX_BODY`."""
-    return Splitter(framing, lambda _: True, Budget()).feed(body, last=True)
+    return Splitter(framing, lambda _: True, Budget()).feed(body, last=True) or iter(())

@@ -10,6 +10,11 @@ MAX_PIPELINE = 1024
 MAX_BURST = 20_000
 #: Bytes held for all connections together.
 MAX_HELD = 64 * 1024 * 1024
+#: Bytes inflated at once, for all connections together. Compressed bytes earn some back, so that
+#: ordinary bodies pay their own way whatever bombs have spent, and so does the passing of time.
+MAX_INFLATED = 4 * MAX_BODY
+_EARNED_BY_BYTE = 100
+_EARNED_BY_SECOND = 8 * MAX_BODY
 
 
 class Lost(Exception):
@@ -20,10 +25,17 @@ class Lost(Exception):
 
 
 class Budget:
-    """The memory that many connections share."""
+    """The memory, and the work of inflating, that many connections share."""
 
     def __init__(self, size: int = MAX_HELD) -> None:
         self.left = size
+        self.inflatable = MAX_INFLATED
+        self._earned_at = 0.0
+
+    def earn(self, compressed: int, at: float) -> None:
+        waited, self._earned_at = max(at - self._earned_at, 0), at
+        earned = compressed * _EARNED_BY_BYTE + int(waited * _EARNED_BY_SECOND)
+        self.inflatable = min(max(self.inflatable, 0) + earned, MAX_INFLATED)
 
 
 class Share:

@@ -27,6 +27,8 @@ class Case:
     calls: list
     unobserved: str | None = None
     blind: bool = False
+    #: Whether the connection can carry another observed exchange.
+    reusable: bool = False
 
 
 def client(*data):
@@ -52,7 +54,7 @@ def frames(*data):
 def then_another(asked, answered, *calls):
     """An odd exchange must not hide the plain one that follows it."""
     steps = [client(asked), server(answered), client(GET), server(OK)]
-    return Case(steps, [*calls, whole(b"{}")])
+    return Case(steps, [*calls, whole(b"{}")], reusable=True)
 
 
 def stream(target, body, *expected, headers=()):
@@ -99,6 +101,7 @@ CASES = {
     "pipelined": Case(
         [client(GET, request("/other"), GET), server(reply(b"1"), reply(b"2"), reply(b"3"))],
         [whole(b"1"), whole(b"3")],
+        reusable=True,
     ),
     "request body": then_another(
         request("/whole", method="POST", body=TEXT), OK, whole(b"{}", asked=TEXT)
@@ -137,6 +140,7 @@ CASES = {
             server(OK),
         ],
         [whole(b"{}", asked=b"abc")],
+        reusable=True,
     ),
     "answered early": Case(
         [
@@ -146,6 +150,7 @@ CASES = {
             server(OK),
         ],
         [whole(b"no", code=413), whole(b"{}")],
+        reusable=True,
     ),
     "h2c declined": then_another(
         request("/whole", *H2C, method="POST", body=TEXT), OK, whole(b"{}", asked=TEXT)

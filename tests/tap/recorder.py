@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from auditor.tap.connection import Tap, Watch
 
@@ -100,3 +101,11 @@ def play(steps, cut=lambda data: [data], needle=b"", recorder=None):
 
 def pieces_of(size):
     return lambda data: [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def cut_by(random):
+    def cut(data):
+        points = sorted({0, len(data), *(random.randrange(len(data)) for _ in range(4))})
+        return [data[start:end] for start, end in pairwise(points)]
+
+    return cut

@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import httptools
 import pytest
 from hypothesis import given, settings
@@ -9,7 +7,7 @@ from auditor.tap.framing import split
 from auditor.tap.http import Fields
 from tests.tap.cases import CASES, GET, OK, client, server
 from tests.tap.messages import chunked, chunks, frame, reply, request, switching, upgrade
-from tests.tap.recorder import Recorder, Seen, pieces_of, play
+from tests.tap.recorder import Recorder, Seen, cut_by, pieces_of, play
 
 quick = settings(derandomize=True, deadline=None, database=None)
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -20,14 +18,6 @@ def check(case, cut):
     assert seen.calls == case.calls
     assert seen.unobserved_for == ([case.unobserved] if case.unobserved else [])
     assert bool(seen.blind_for) == case.blind
-
-
-def cut_by(random):
-    def cut(data):
-        points = sorted({0, len(data), *(random.randrange(len(data)) for _ in range(4))})
-        return [data[start:end] for start, end in pairwise(points)]
-
-    return cut
 
 
 cuts = st.randoms(use_true_random=True).map(cut_by)

@@ -8,7 +8,7 @@ import pytest
 from auditor.model.traffic import MAX_BODY
 from auditor.tap.connection import Tap, Watch
 from auditor.tap.limits import MAX_BURST, MAX_HEAD, MAX_PIPELINE, Budget
-from tests.tap.cases import GET, OK, client, deflating, server, told, whole
+from tests.tap.cases import GET, OK, TEXT, client, deflating, server, told, whole
 from tests.tap.messages import (
     COMPRESSORS,
     chunked,
@@ -63,10 +63,21 @@ def test_a_bomb_is_refused_without_being_inflated(coding, target):
 def test_a_bomb_of_small_frames_is_refused_but_a_slow_repetitive_stream_is_not():
     burst = chunks(gzip.compress(b": %b\n\n" % bytes(1000) * 3000))
     opening = [client(request("/sse")), server(chunked("Content-Encoding: gzip"))]
-    at_once = play([*opening, server(burst * 6, chunks(b""))], pieces_of(len(burst)), b"status")
-    in_turn = play([*opening, *[server(burst)] * 6, server(chunks(b""))], needle=b"status")
+    at_once = play([*opening, server(burst * 20, chunks(b""))], pieces_of(len(burst)), b"status")
+    in_turn = play([*opening, *[server(burst)] * 20, server(chunks(b""))], needle=b"status")
     assert at_once.exchanges[0].ending == TOO_LARGE
     assert in_turn.exchanges[0].ending == ("server",)
+
+
+@pytest.mark.parametrize("codings", [["zstd"], ["gzip", "gzip"]])
+def test_many_small_bombs_share_one_allowance_and_spare_ordinary_bodies(codings):
+    bomb = bytes(MAX_BODY)
+    for coding in codings:
+        bomb = COMPRESSORS[coding](bomb)
+    answers = reply(bomb, f"Content-Encoding: {', '.join(codings)}") * 200
+    seen = play([client(GET * 201), server(answers, encoded(TEXT, "gzip"))])
+    assert sum(exchange.ending != TOO_LARGE for exchange in seen.exchanges[:-1]) <= 4
+    assert seen.calls[-1] == whole(TEXT)
 
 
 @pytest.mark.parametrize("target", ["/sse", "/records"])
