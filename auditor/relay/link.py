@@ -11,6 +11,8 @@ from auditor.tap.connection import Tap
 #: How long a reset waits behind earlier bytes that the peer has stopped reading, in seconds.
 _RESET_PATIENCE = 10.0
 _RESET_POLL = 0.02
+#: After a read this large that took this many seconds, other connections go first.
+_LARGE_READ, _TURN = 128 * 1024, 0.002
 
 
 class _Side(asyncio.Protocol):
@@ -25,7 +27,7 @@ class _Side(asyncio.Protocol):
         self.encrypted = False
         #: Whether it will send no more.
         self.finished = False
-        self._resetting = False
+        self._congested = self._resetting = False
 
     def _ended(self, *, cleanly: bool) -> None:
         """Tell the tap."""
@@ -37,12 +39,23 @@ class _Side(asyncio.Protocol):
         self.encrypted = not self.transport.can_write_eof()
 
     def pause_writing(self) -> None:
+        self._congested = True
         if self.peer.transport and not self.peer.finished:
             self.peer.transport.pause_reading()
 
     def resume_writing(self) -> None:
-        if self.peer.transport and not self.peer.finished:
-            self.peer.transport.resume_reading()
+        self._congested = False
+        self.peer.read_on()
+
+    def read_on(self) -> None:
+        if self.transport and not self.finished and not self.peer._congested:
+            self.transport.resume_reading()
+
+    def _take_turns(self, since: float) -> None:
+        """libuv reads a busy socket 32 times running, which is too long if parsing is slow."""
+        if self.transport and self._link.clock() - since > _TURN:
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_soon(self.read_on)
 
     def eof_received(self) -> bool:
         assert self.transport
@@ -64,13 +77,16 @@ class _Side(asyncio.Protocol):
         self.transport, self.write = None, self._refuse
         if exc:
             self._broke()
+        elif self.encrypted and not self.finished:
+            # Many servers end TLS without saying so, and uvloop then reports no EOF.
+            self._pass_eof()
         self.resume_writing()
         self._link.side_closed()
 
     def close(self) -> None:
         """Close once all that was written has gone."""
         self.write = self._refuse
-        if self.transport and not self._resetting:
+        if self.transport and not (self._resetting or self.transport.is_closing()):
             self.transport.close()
 
     def send_eof(self) -> None:
@@ -137,6 +153,8 @@ class _Client(_Side):
         at = link.clock()
         self.peer.write(self._rewriter.feed(data) if self._rewriter else data)
         link.tap.client_data(data, at)
+        if len(data) > _LARGE_READ:
+            self._take_turns(at)
 
     def catch_up(self) -> None:
         """The engine was reached, so pass on what the client has done meanwhile."""
@@ -144,7 +162,7 @@ class _Client(_Side):
         if self.transport is None:
             self.peer.reset()
             return
-        self.peer.resume_writing()
+        self.read_on()
         if early:
             self.data_received(early)
         if self.finished:
@@ -163,6 +181,8 @@ class _Client(_Side):
 class _Upstream(_Side):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
+        if self.encrypted:
+            sockets.stop_reading_ahead(transport)
         self._link.client.catch_up()
 
     def data_received(self, data: bytes) -> None:
@@ -170,6 +190,8 @@ class _Upstream(_Side):
         at = link.clock()
         self.peer.write(data)
         link.tap.server_data(data, at)
+        if len(data) > _LARGE_READ:
+            self._take_turns(at)
         if link.closing and link.tap.idle:
             link.close()
 

@@ -24,7 +24,7 @@ def raise_open_file_limit() -> None:
 
 
 def was_reset(transport: asyncio.Transport) -> bool:
-    """libuv reports a reset that comes close behind some data as a clean end."""
+    """Under uvloop 0.21, a reset that comes close behind some data is reported as an EOF."""
     sock = transport.get_extra_info("socket")
     return bool(sock and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == errno.ECONNRESET)
 
@@ -34,6 +34,11 @@ def unread(transport: asyncio.Transport) -> Iterator[bytes]:
     with suppress(OSError):
         while data := os.read(transport.get_extra_info("socket").fileno(), 256 * 1024):
             yield data
+
+
+def stop_reading_ahead(tls: asyncio.BaseTransport) -> None:
+    """A paused TLS transport reads on, and uvloop discards that data if it meets the end."""
+    tls.set_read_buffer_limits(high=1, low=0)  # type: ignore[attr-defined]
 
 
 def unsent(transport: asyncio.Transport) -> int:

@@ -2,6 +2,7 @@
 
 import random
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -86,6 +87,7 @@ def test_a_reset_waits_for_a_slow_reader(proxy, engine):
     server.sendall(answer)
     assert ended(proxy) == [whole(bytes(300_000))]
     reset(server)
+    time.sleep(0.1)
     assert until_end(client) == (answer, "reset")
 
 
@@ -142,6 +144,22 @@ def test_both_ways_at_once(proxy, engine):
         upload = pool.submit(carry, client, server, data)
         carry(server, client, data[::-1])
         upload.result()
+
+
+def test_a_stream_that_is_slow_to_parse_shares_the_relay_and_loses_nothing(proxy, engine):
+    (listener, streamer), (client, server) = engine.pair(proxy.port), engine.pair(proxy.port)
+    carry(listener, streamer, request("/sse"))
+    carry(streamer, listener, UNTIL_CLOSE)
+    flood = b"data: %b\n\n" % bytes(40) * 150_000
+    with ThreadPoolExecutor() as pool:
+        flooding = pool.submit(carry, streamer, listener, flood)
+        for _ in range(10):
+            carry(client, server, GET)
+            carry(server, client, OK)
+        flooding.result()
+    streamer.close()
+    stream, *others = ended(proxy)
+    assert (len(stream), others) == (150_000 + 3, [whole(b"{}")] * 10)
 
 
 def test_a_faulty_observer_does_not_touch_traffic(proxy, engine):

@@ -2,6 +2,8 @@
 
 import socket
 import ssl
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,7 +14,7 @@ from auditor.tap.limits import Budget
 from tests.relay.raw import carry, receive, reset, until_end
 from tests.support.processes import eventually
 from tests.tap.cases import CASES, GET, OK, POST_IN_CHUNKS, UNTIL_CLOSE, told, whole
-from tests.tap.messages import chunked, chunks, request
+from tests.tap.messages import chunked, chunks, reply, request
 from tests.tap.recorder import pieces_of
 
 
@@ -90,6 +92,23 @@ def test_https_is_relayed_and_observed(secure):
     server.unwrap()
     assert until_end(client) == (b"", "eof")
     assert proxy.seen.calls == [whole(b"{}"), whole(body)]
+
+
+def test_a_slow_client_gets_all_that_an_https_engine_sent_before_closing(secure):
+    proxy, client, server = secure(request("/other"))
+    # With small buffers, the relay is still holding back when the engine's end arrives.
+    (link,) = proxy.relay._links
+    link.client.transport.get_extra_info("socket").setsockopt(
+        socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16
+    )
+    answer = reply(bytes(1 << 20))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: (server.sendall(answer), server.shutdown(socket.SHUT_WR)))
+        received = b""
+        while piece := client.recv(1 << 15):
+            received += piece
+            time.sleep(0.002)
+    assert len(received) == len(answer)
 
 
 def test_an_https_reset_stays_a_reset(secure):
