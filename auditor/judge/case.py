@@ -33,6 +33,8 @@ class Case(Timeline):
         self.accused: list[Fact] = []
         self._pending: Reason = ""
         self._doubt: Reason = ""
+        #: The doubt left by a claim that the run went on from, until a later one is borne out.
+        self._overtaken: Reason = ""
         self._read_at: float | None = None
         self._due_at: float | None = None
         self._urgent = False
@@ -77,7 +79,12 @@ class Case(Timeline):
     def conclude(
         self, verdict: Verdict, subject: Fact, reading: Reading | None, reason: Reason = ""
     ) -> Check:
-        self._doubt = self._doubt or reason
+        if reason in ("superseded", "moved_on"):
+            self._overtaken = reason
+        elif reason:
+            self.doubt(reason)
+        elif reading and isinstance(subject, Claim) and at_rest(subject):
+            self._overtaken = ""
         check = Check(verdict=verdict, reason=reason, subject=subject, reading=reading)
         for earlier in self.readings:
             if earlier.end > subject.begin:
@@ -90,7 +97,7 @@ class Case(Timeline):
         self.conclude("inconclusive", subject, reading, reason)
 
     def doubt(self, reason: Reason) -> None:
-        """The run cannot be called consistent, though no claim of it is in question."""
+        """The run cannot be called consistent."""
         self._doubt = self._doubt or reason
 
     def hold(self, reason: Reason, until: float) -> None:
@@ -159,8 +166,8 @@ class Case(Timeline):
             verdict = "anomaly"
         elif self._pending:
             verdict, reason = "pending", self._pending
-        elif self._doubt:
-            verdict, reason = "inconclusive", self._doubt
+        elif self._doubt or self._overtaken:
+            verdict, reason = "inconclusive", self._doubt or self._overtaken
         due_at = self._due_at
         if due_at is None or (self._read_at is not None and self._read_at < due_at):
             due_at = self._read_at
