@@ -75,6 +75,8 @@ class Api:
             body = await request.read()
         except web.HTTPRequestEntityTooLarge:
             raise Problem(413, f"the body may be at most {claims.MAX_BYTES} bytes") from None
+        except web.RequestPayloadError:
+            raise Problem(400, "the body's framing or compression is broken") from None
         batch = self._reader.read(body, self._backend.clock())
         for facts in batch:
             for fact in facts:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from auditor.admin.problem import Problem
 from auditor.admin.times import parse_time
 from auditor.model.facts import MAX_ID, MAX_NAME, Claim, Fact, Listener, scope_of
-from auditor.model.statuses import STATUSES, Status
+from auditor.model.statuses import Status
 from auditor.profile import Profile
 from auditor.profile.vocabulary import as_name
 
@@ -118,4 +118,4 @@ class ClaimReader:
     def _statuses(self, word: str) -> tuple[Status, ...]:
         if statuses := self._profile.claimed(word):
             return statuses
-        raise _BadField("status", f"must be one of {', '.join(STATUSES)}")
+        raise _BadField("status", f"must be one of {', '.join(self._profile.words)}")

@@ -61,7 +61,8 @@ class Pages:
             exact=(await backend.ledger.runs(run_id))[:_SCOPES] if run_id else [],
             totals=await backend.ledger.totals(backend.clock()),
             activity=backend.activity(),
-            watching=backend.watching,
+            watching={**backend.watching, "profile": backend.profile.name},
+            settle=backend.limits.settle,
         )
 
     async def _lists(self, query: Query, rows: int) -> tuple[Page | None, Page | None]:

@@ -56,11 +56,16 @@ def lie(status="suspended", **fields):
     return [told(1, "completed", **fields), stored(1.004, status), stored(6.1, status)]
 
 
+def unreadable():
+    return [told(1, "completed"), Reading(run_id="", begin=700, end=700, outcome="unreadable")]
+
+
 @dataclass
 class Bench:
     ledger: object
     profile: object
     start: float
+    backend: Backend = None
     url: str = ""
     session: aiohttp.ClientSession = None
     registry: CollectorRegistry = field(default_factory=CollectorRegistry)
@@ -90,11 +95,11 @@ class Bench:
         await self.ledger.commit([commit], self.now, False)
 
     async def call(self, path, method="GET", **options):
-        """The reply, with its body as `content`: decoded if it is JSON."""
+        """The reply, with its body as `body`: decoded if it is JSON."""
         url = URL(self.url + path, encoded=True)
         async with self.session.request(method, url, **options) as reply:
             is_json = reply.content_type == "application/json"
-            reply.content = await (reply.json() if is_json else reply.text())
+            reply.body = await (reply.json() if is_json else reply.text())
             return reply
 
     async def post(self, document, **options):
@@ -114,12 +119,8 @@ async def open_bench(folder, host="127.0.0.1", profile="reference", ledger=None,
         limits=LIMITS,
     )
     bench = Bench(ledger, profile, (await ledger.join(identity, 10 * LATER)).now)
-    watching = {
-        "upstream": "http://127.0.0.1:8000",
-        "listen": "http://127.0.0.1:8080",
-        "profile": profile.name,
-    }
-    backend = Backend(
+    watching = {"upstream": "http://127.0.0.1:8000", "listen": "127.0.0.1:8080"}
+    bench.backend = Backend(
         ledger=ledger,
         profile=profile,
         sink=bench,
@@ -130,7 +131,7 @@ async def open_bench(folder, host="127.0.0.1", profile="reference", ledger=None,
         **{"watching": watching, "limits": LIMITS} | settings,
     )
     try:
-        async with serve_admin(HostPort(host, 0), backend) as bound:
+        async with serve_admin(HostPort(host, 0), bench.backend) as bound:
             bench.url = f"http://127.0.0.1:{bound.port}"
             async with aiohttp.ClientSession() as bench.session:
                 yield bench

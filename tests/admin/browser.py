@@ -19,6 +19,8 @@ FLAGS = [
 @asynccontextmanager
 async def chromium():
     path = program("chromium")
-    async with async_playwright() as playwright:
-        async with await playwright.chromium.launch(executable_path=path, args=FLAGS) as browser:
-            yield browser
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=path, args=FLAGS) as browser,
+    ):
+        yield browser

@@ -12,11 +12,11 @@ from auditor.admin.page.events import STORE, Event, Group, Lane
 from auditor.units import format_duration
 
 CHIP_WIDTH, CHIP_HEIGHT = 172, 40
-_LANE, _ROW, _BREAK, _HEAD, _AXIS, _BRACKET = 192, 48, 26, 58, 92, 30
+_LANE, _ROW, _BREAK, _HEAD, _AXIS, _BRACKET = 192, 52, 24, 58, 92, 30
 #: A pause this long, in seconds, is drawn as a break.
-_PAUSE = 0.5
-_MAX_CHANNELS = 5
-_OTHERS = Lane("posted", "other channels")
+_PAUSE = 2.0
+_MAX_CHANNELS = 4
+_OTHERS = Lane("others", "Other channels")
 _GROUPS = get_args(Group)
 
 
@@ -63,7 +63,8 @@ def draw(events: Sequence[Event]) -> Drawing:
     anomalies = sorted({number for event in events for number in event.proves})
     placed = _lanes(events)
     gutter = _BRACKET * len(anomalies)
-    order = sorted({*placed.values(), STORE}, key=lambda lane: (_GROUPS.index(lane.group), lane))
+    appearing = dict.fromkeys([*(placed[event.lane] for event in events), STORE])
+    order = sorted(appearing, key=lambda lane: _GROUPS.index(lane.group))
     lanes = {
         lane: _AXIS + _LANE * (n + 0.5) + (gutter if n >= order.index(STORE) else 0)
         for n, lane in enumerate(order)

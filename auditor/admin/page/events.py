@@ -23,7 +23,7 @@ _NO_STATUS = {"found": "unmapped", "absent": "no record", "denied": "access deni
 
 
 #: In the order that they are drawn.
-Group = Literal["told", "posted", "commands", "store", "observer"]
+Group = Literal["told", "posted", "others", "commands", "store", "observer"]
 
 
 class Lane(NamedTuple):
