@@ -1,0 +1,119 @@
+"""Driving an extractor by hand, and commands in process."""
+
+import contextlib
+import io
+import json
+from importlib import import_module
+from pathlib import Path
+
+from auditor.cli.parsing import parse
+from auditor.profile import Extractor, Interpreter, load_profile, parse_profile
+from auditor.store.base import Fetched
+
+CAPTURES = Path(__file__).parents[1] / "captures"
+NOW = 1_800_000_000.0
+
+
+def command(name, *arguments):
+    """(exit code, standard output) of `auditor NAME ARGUMENTS`."""
+    module = import_module(f"auditor.cli.{name}")
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        code = module.run(parse(module.Options, f"auditor {name}", [str(a) for a in arguments]))
+    return code, out.getvalue()
+
+
+def replayed(har, profile):
+    store = har.with_suffix(".store")
+    options = ["--assume-settled", "--format", "json", *(["--store", store] * store.exists())]
+    return json.loads(command("replay", har, "--profile", profile, *options)[1])
+
+
+def profile_of(name_or_text):
+    is_text = ":" in name_or_text
+    return parse_profile(name_or_text, "test.yaml") if is_text else load_profile(name_or_text)
+
+
+def encoded(value):
+    return value if isinstance(value, bytes) else json.dumps(value).encode()
+
+
+def reading(profile, record, run_id="a"):
+    return Interpreter(profile_of(profile)).reading((run_id, ""), Fetched("found", record), 0, 1)
+
+
+class Wire:
+    """An extractor, and the sink that it feeds. Time moves one second with each call."""
+
+    def __init__(self, profile="reference", caller_key=b"key"):
+        self.facts, self.drops, self.lent, self.endings = [], [], [], []
+        self.add, self.dropped = self.facts.append, self.drops.append
+        self.extractor = Extractor(profile_of(profile), self, caller_key)
+        self.now = NOW
+
+    def lend(self, key, headers):
+        self.lent.append((key, headers))
+
+    def listener_ended(self, route, how, seconds):
+        self.endings.append((route, how))
+
+    def tick(self):
+        self.now += 1
+        return self.now
+
+    def ask(self, request, body=b"", headers=None):
+        exchange = self.extractor.begin(*request.split(" "), self.tick())
+        if exchange:
+            exchange.request(headers or {}, encoded(body) if exchange.wants_request_body else b"")
+        return exchange
+
+    def answer(self, exchange, reply=b"", code=200, headers=None):
+        at = self.tick()
+        if exchange.response(code, headers or {"content-type": "application/json"}, at) == "whole":
+            exchange.body(encoded(reply), at)
+        exchange.end("server", at)
+
+    def call(self, request, reply=b"", code=200, *, body=b"", headers=None, reply_headers=None):
+        if exchange := self.ask(request, body, headers):
+            self.answer(exchange, reply, code, reply_headers)
+        return self.taken()
+
+    def open(self, request, body=b"", *, code=200, headers=None):
+        exchange = self.ask(request, body)
+        headers = {"content-type": "text/event-stream"} | (headers or {})
+        assert exchange.response(code, headers, self.tick()) in ("sse", "records", "websocket")
+        return exchange
+
+    def frame(self, exchange, data, event=""):
+        data = encoded(data)
+        if exchange.may_matter(b"event: %b\ndata: %b" % (event.encode(), data) if event else data):
+            exchange.frame(data, event, self.tick())
+        return self.taken()
+
+    def send(self, exchange, data):
+        exchange.sent(encoded(data), self.tick())
+        return self.taken()
+
+    def end(self, exchange, how="server", reason=""):
+        exchange.end(how, self.tick(), reason)
+        return self.taken()
+
+    def taken(self):
+        """The facts since the last call, in brief. `facts` keeps them all."""
+        start, self._taken = getattr(self, "_taken", 0), len(self.facts)
+        return [brief(fact) for fact in self.facts[start:]]
+
+
+def brief(fact):
+    run = (fact.run_id or "*") + (f"?{fact.scope}" if fact.scope else "")
+    match type(fact).__name__:
+        case "Claim":
+            return f"{run} {fact.role} {'|'.join(fact.statuses) or '?'}"
+        case "Command":
+            return f"{run} {fact.verb} {fact.state}"
+        case "Listener":
+            return f"{run} {'listens' if fact.promises else 'overhears'} {fact.ended_by or 'open'}"
+        case "Mention":
+            return f"{run} {'asked' if fact.polls else 'mentioned'}"
+        case "Refusal":
+            return f"{run} {fact.reason}"
+    return f"{run} gap {fact.reason}"
