@@ -1,10 +1,12 @@
 """The admin port's routes, and how a failure becomes a reply."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from ipaddress import ip_address
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from auditor.admin import claims
@@ -30,6 +32,16 @@ _HEADERS = {
 _MAX_LINE = 64 * 1024
 #: Any text, line breaks too.
 _ID = r"{id:[\s\S]*}"
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a caller's broken request as a traceback that quotes it, token and all."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)
+
+
+_log = logging.getLogger(__name__)
+_log.addFilter(_is_our_fault)
 
 
 def _guarded(guard: Guard, need: Need, handler: Handler) -> Handler:
@@ -79,7 +91,11 @@ async def serve_admin(address: HostPort, backend: Backend) -> AsyncIterator[Host
     """Serve the admin port, and yield the address that it is bound to."""
     guard = Guard(backend)
     runner = web.AppRunner(
-        _application(backend, guard), access_log=None, shutdown_timeout=1, max_line_size=_MAX_LINE
+        _application(backend, guard),
+        logger=_log,
+        access_log=None,
+        shutdown_timeout=1,
+        max_line_size=_MAX_LINE,
     )
     await runner.setup()
     try:

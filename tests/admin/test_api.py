@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 from urllib.parse import quote
@@ -142,6 +143,21 @@ async def test_a_ledger_outage_is_503_and_leaves_the_rest_up(bench, caplog):
         assert "the ledger is unavailable" in str(reply.body)
     assert (await bench.call("/readyz")).status == 200
     assert (await bench.post({"run_id": "r", "status": "failed", "source": "ui"})).status == 202
+    assert not caplog.records
+
+
+async def test_a_broken_request_reaches_no_log(bench, caplog):
+    for request in [
+        b"GET / HTTP/1.1\r\nAuthorization: Bearer secret\x00\r\n\r\n",
+        b"POST /api/claims HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{",
+    ]:
+        reader, writer = await asyncio.open_connection(*parse_address(bench.url[7:]))
+        writer.write(request)
+        writer.write_eof()
+        await reader.read()
+        writer.close()
+    await bench.call("/api/claims", "POST", data=b"{}" * 9, headers={"Content-Encoding": "gzip"})
+    assert (await bench.call("/healthz")).status == 200
     assert not caplog.records
 
 

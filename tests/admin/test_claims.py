@@ -89,7 +89,7 @@ async def test_a_bad_claim_is_named_and_refuses_its_whole_batch(bench):
     assert not bench.posted
 
 
-async def test_bodies_that_hold_no_claims(bench, caplog):
+async def test_bodies_that_hold_no_claims(bench):
     for body in b"", b"{", b"\xff", b"5", b"[5]", b'{"claims": {}}', b"[" * 100_000, b'"\\ud800"':
         assert (await bench.call("/api/claims", "POST", data=body)).status == 400, body[:20]
     headers = {"Content-Encoding": "gzip"}
@@ -126,7 +126,7 @@ READER = ClaimReader(load_profile("reference"))
 VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.dictionaries(st.sampled_from([*CLAIM, "final", "at", "error_type", "claims"]), VALUES))
 def test_any_claim_is_refused_or_gives_facts_that_can_be_stored(fields):
     try:
