@@ -94,7 +94,7 @@ def _audit(options: Options, history: History, report: Report) -> None:
             key,
             found,
             readings=readings,
-            ruling=history.ruling,
+            ruling=history.ruling(key),
             present=history.present(key) if options.store else None,
             settled=options.assume_settled,
         )

@@ -13,7 +13,7 @@ from typing import Annotated
 import msgspec
 
 from auditor.ledger.base import Fleet, Identity, StoredRun
-from auditor.model.facts import FORMAT, Fact, RunKey, decode_facts, encode_facts
+from auditor.model.facts import FORMAT, Fact, Gap, RunKey, decode_facts, dialect, encode_facts
 from auditor.model.findings import Anomaly, Reason, Verdict
 from auditor.model.rules import Limits
 from auditor.replay.har import END_OF_TIME
@@ -41,9 +41,9 @@ class Header(msgspec.Struct, kw_only=True):
 
 
 class Ruling(msgspec.Struct, kw_only=True):
-    """The verdict on a run that was recorded under another profile than the header's.
+    """The ledger's verdict on a run that cannot be judged again as it was.
 
-    That profile is gone, so the run cannot be judged again.
+    Either the profile that recorded it is gone, or its timeline grew so long that the proof is.
     """
 
     verdict: Verdict
@@ -65,7 +65,8 @@ class Torn(msgspec.Struct):
 
 def recorded_under(digest: str, facts: Iterable[Fact]) -> bool:
     """Whether every fact that names a profile names this one."""
-    return all(origin.split(":")[1:2] in ([], [digest]) for origin in {f.origin for f in facts})
+    ours = dialect(digest)
+    return all(fact.origin.startswith(ours) or not fact.origin for fact in facts)
 
 
 def header_lines(identity: Identity, fleet: Fleet, taken: float) -> bytes:
@@ -82,7 +83,11 @@ def header_lines(identity: Identity, fleet: Fleet, taken: float) -> bytes:
 
 
 def run_lines(identity: Identity, run: StoredRun) -> bytes:
-    if recorded_under(identity.digest, decode_facts(run.lines)):
+    facts = decode_facts(run.lines)
+    shortened = run.anomalies and any(
+        isinstance(fact, Gap) and fact.reason == "long_timeline" for fact in facts
+    )
+    if recorded_under(identity.digest, facts) and not shortened:
         return run.lines
     run_id, scope = run.key
     ruling = Ruling(

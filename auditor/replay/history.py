@@ -61,6 +61,7 @@ class History:
         self._numbers: dict[Recording, int] = {}
         self._batch: dict[tuple[str, str, Recording], list[Fact]] = {}
         self._batched = 0
+        self._has_rulings = False
 
     def close(self) -> None:
         self._db.close()
@@ -86,13 +87,14 @@ class History:
 
     def add_ruling(self, ruling: Ruling) -> None:
         """An anomaly is never taken back, so a ruling with one stands over one without."""
+        self._has_rulings = True
         clash = "REPLACE" if ruling.anomalies else "IGNORE"
         row = (*ruling.key, msgspec.json.encode(ruling))
         self._db.execute(f"INSERT OR {clash} INTO rulings VALUES (?, ?, ?)", row)
 
     def ruling(self, key: RunKey) -> Ruling | None:
         query = "SELECT ruling FROM rulings WHERE run_id = ? AND scope = ?"
-        row = self._db.execute(query, key).fetchone()
+        row = self._has_rulings and self._db.execute(query, key).fetchone()
         return msgspec.json.decode(row[0], type=Ruling) if row else None
 
     def add_present(self, reading: Reading) -> None:

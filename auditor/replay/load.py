@@ -88,6 +88,7 @@ class Loader:
                 recording, last = self._begin_export(item, source.name), None
             elif isinstance(item, Ruling):
                 self._history.add_ruling(item)
+                self._note("Some runs cannot be judged again, and keep the ledger's verdict.")
             elif isinstance(item, Torn):
                 self._note(f"{source.name}, line {item.line}: the last line is torn, and left out.")
                 if last:  # the rest of this run's facts may be gone with it

@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from auditor.model.facts import FORMAT, Ending, Fact, Gap, Reading, RunKey
+from auditor.model.facts import Ending, Fact, Gap, Reading, RunKey, dialect
 from auditor.profile import Extractor, Interpreter, Profile
 from auditor.replay.har import Entry
 from auditor.replay.history import History, Recording
@@ -50,7 +50,7 @@ class Recorder:
         self.readings = Readings(profile)
         self.extractor = Extractor(profile, self, secrets.token_bytes(32))
         self._reads, self._history, self._drops = profile.store.http, history, drops
-        self._origin = f"{FORMAT}:{profile.digest}:har"
+        self._origin = dialect(profile.digest) + "har"
         self._facts: list[Fact] = []
 
     def record(self, entry: Entry, recording: Recording) -> None:

@@ -4,7 +4,6 @@ from itertools import islice
 from typing import IO
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -75,7 +74,8 @@ def _conclusion(report: Report) -> Text:
 def write_table(report: Report, out: IO[str]) -> None:
     console = Console(file=out, markup=False, emoji=False, highlight=False, soft_wrap=True)
     _anomalies(report, console)
-    console.print(Padding(_totals(report), (0, 0, 1, 0), expand=False), soft_wrap=False)
+    console.print(_totals(report), soft_wrap=False)
+    console.print()
     for remark in report.remarks:
         console.print(printable(remark))
     console.print(_conclusion(report))

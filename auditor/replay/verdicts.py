@@ -1,11 +1,11 @@
 """Judges one run of a history, from what each recording has of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from auditor.judge import judge
+from auditor.judge import interpretable, judge
 from auditor.ledger.base import StoredRun
 from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import (
@@ -108,7 +108,7 @@ def verdict_on(
     found: dict[Recording, list[Fact]],
     *,
     readings: Readings,
-    ruling: Callable[[RunKey], Ruling | None],
+    ruling: Ruling | None,
     present: Reading | None,
     settled: bool,
 ) -> StoredRun:
@@ -122,10 +122,12 @@ def verdict_on(
     played = [f for r in recordings if not r.exported for f in _from_har(found[r], r, readings)]
     _renumber(played)
     exported = _union([found[r] for r in recordings if r.exported] or [[]])
-    facts = exported + played
-    exports = (r for r in reversed(recordings) if r.exported)
-    if exported and not recorded_under(next(exports).digest, exported):
-        return _as_ruled(key, facts, ruling(key))
+    digest = next((r.digest for r in reversed(recordings) if r.exported), "")
+    foreign = not recorded_under(digest, exported)
+    only_foreign = foreign and not any(recorded_under(digest, [fact]) for fact in exported)
+    if only_foreign or (ruling and ruling.anomalies):
+        return _as_ruled(key, exported, ruling)
+    facts = (interpretable(exported, digest) if foreign else exported) + played
 
     now, seen_until = latest.end, max(recording.seen_until for recording in recordings)
     if played:
@@ -139,14 +141,11 @@ def verdict_on(
         seen_until = now
     judgement = judge(facts, _gaps(recordings), traits, limits, now, seen_until)
     verdict, reason = judgement.verdict, judgement.reason
-    # A proxy would have read the store for a run that claimed nothing; a recorder did not.
-    if verdict == "consistent" and not exported and not judgement.checks and not _was_read(facts):
+    # A proxy reads the store even for a run that claims nothing; a recorder does not.
+    unread = not exported and not any(isinstance(f, Reading) and f.status for f in facts)
+    if verdict == "consistent" and unread and not judgement.checks:
         verdict, reason = "inconclusive", "no_reading"
     lines = encode_facts(facts) if judgement.anomalies else b""
     return StoredRun(
         key=key, lines=lines, verdict=verdict, reason=reason, anomalies=judgement.anomalies
     )
-
-
-def _was_read(facts: list[Fact]) -> bool:
-    return any(isinstance(fact, Reading) and fact.status for fact in facts)

@@ -85,15 +85,25 @@ def _relative(text: str) -> str:
     path = PurePosixPath(text)
     if path.is_absolute() or ".." in path.parts or not path.name:
         raise ValueError(f"{text!r} is not a path inside the store's folder")
-    if "*" in str(path.parent):
-        raise ValueError(f"{text!r}: only a file's own name may hold *")
     return _template(str(path))
+
+
+def _tame(path: str) -> str:
+    if "*" in path:
+        raise ValueError(f"{path!r}: only a pattern under gather may hold *, in its last part")
+    return path
+
+
+def _pattern(path: str) -> str:
+    _tame(path.rpartition("/")[0])
+    return path
 
 
 Template = Annotated[str, AfterValidator(_template)]
 HeaderName = Annotated[str, Field(pattern=f"^{HEADER_NAME}$"), AfterValidator(str.lower)]
 Query = Annotated[str, AfterValidator(_query)]
-RelativePath = Annotated[str, AfterValidator(_relative)]
+RelativePath = Annotated[str, AfterValidator(_relative), AfterValidator(_tame)]
+Pattern = Annotated[str, AfterValidator(_relative), AfterValidator(_pattern)]
 
 
 class _Model(BaseModel):
@@ -184,7 +194,7 @@ class FilesRead(_Read):
     main = "path"
 
     path: RelativePath = Field(description="the run's JSON file, inside the store's folder")
-    gather: dict[str, RelativePath] = Field(
+    gather: dict[str, Pattern] = Field(
         {}, description="patterns with *, whose files are added as lists, in order of name"
     )
 

@@ -46,13 +46,25 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
+def _is_idle_wal(path: Path) -> bool:
+    """Whether it is a write-ahead database that nobody has open, and so is all in one file.
+
+    Even a read-only connection would leave -wal and -shm files beside it, which an engine that
+    runs as another user could not open.
+    """
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(20)[18:] == b"\2\2" and not Path(f"{path.resolve()}-wal").exists()
+    return False
+
+
 def _sqlite(url: sqlalchemy.URL, timeout: float) -> Engine:
     if not url.database or url.database == ":memory:":
         raise UsageError("--store: a SQLite URL needs a file, as in sqlite:///runs.db")
-    uri = Path(url.database).expanduser().absolute().as_uri() + "?mode=ro"
+    path = Path(url.database).expanduser().absolute()
 
     def connect() -> sqlite3.Connection:
-        return sqlite3.connect(uri, uri=True, timeout=timeout, check_same_thread=False)
+        mode = "ro&immutable=1" if _is_idle_wal(path) else "ro"
+        return sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=timeout)
 
     # A connection for each read, so that a database that was replaced is never read in its place.
     return sqlalchemy.create_engine("sqlite://", creator=connect, poolclass=sqlalchemy.NullPool)
@@ -100,8 +112,9 @@ class SqlSource(BlockingSource):
         if backend not in ("sqlite", "postgresql", "postgres"):
             # No other database is known here to refuse writes and to stop a slow query.
             raise UsageError(f"--store: {backend}:// is not supported; use postgresql or sqlite")
-        super().__init__(timeout, _CONNECTIONS)
         self.local = backend == "sqlite"
+        # Closing a file drops every lock that this process has on it, so SQLite gets one thread.
+        super().__init__(timeout, 1 if self.local else _CONNECTIONS)
         self._engine = _sqlite(url, timeout) if self.local else _postgresql(url, timeout)
         self._names = spec.placeholders
         self._query = _statement(spec.query)

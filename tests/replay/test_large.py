@@ -1,0 +1,50 @@
+"""Memory does not grow with the input."""
+
+import json
+import os
+import subprocess
+from math import ceil
+
+import pytest
+
+from auditor.ledger.base import Fleet
+from auditor.model.facts import Claim, encode_facts
+from auditor.replay.export import header_lines
+from tests.replay.generate import LIE_EVERY, identity, write_export, write_har
+from tests.support.processes import AUDITOR
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+
+def runs_within_300_mib(path, *flags):
+    with path.with_name("report").open("w+") as out:
+        process = subprocess.Popen([*AUDITOR, "replay", path, "--format=json", *flags], stdout=out)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        path.unlink()
+        assert usage.ru_maxrss < 300 * 1024
+        out.seek(0)
+        return json.loads(out.readline().rstrip(",\n") + "}")["runs"]
+
+
+@pytest.mark.parametrize("lie_every", [LIE_EVERY, 1])
+def test_a_million_facts(tmp_path, lie_every):
+    runs = write_export(tmp_path / "export", 1_000_000, lie_every)
+    lies = ceil(runs / lie_every)
+    expected = {"consistent": runs - lies, "anomaly": lies, "inconclusive": 0}
+    assert runs_within_300_mib(tmp_path / "export") == expected
+
+
+def test_a_million_facts_of_one_run(tmp_path):
+    with (tmp_path / "export").open("wb") as out:
+        out.write(header_lines(identity(), Fleet(seen_until=2e6, gaps=[]), 2e6))
+        for at in range(1_000_000):
+            poll = Claim(run_id="r", begin=at, end=at, role="snapshot", statuses=("running",))
+            out.write(encode_facts([poll]))
+    assert sum(runs_within_300_mib(tmp_path / "export").values()) == 1
+
+
+def test_a_har_of_500_mb(tmp_path):
+    runs = write_har(tmp_path / "har", 500_000_000)
+    lies = ceil(runs / LIE_EVERY)
+    found = runs_within_300_mib(tmp_path / "har", "--profile", "reference", "--assume-settled")
+    assert found == {"consistent": runs - lies, "anomaly": lies, "inconclusive": 0}

@@ -1,0 +1,88 @@
+"""The four formats, the exit codes, and run ids that are not to be trusted."""
+
+import os
+import pty
+import subprocess
+from contextlib import suppress
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.replay.hars import execute, har, stored
+from tests.support.processes import AUDITOR
+
+ODD = '<img src=x>&"]]>[bold]:fire:\x1b[2J\x00\r\n\ufffe\u202eé'
+MIXED = [
+    execute(0, ODD, "completed"),
+    stored(0.1, ODD, "failed"),
+    execute(0, "true", "completed"),
+    stored(0.1, "true", "completed"),
+    execute(0, "unread", "completed"),
+]
+
+
+def test_json(replay_har):
+    result = replay_har(*MIXED)
+    assert result.json["runs"] == {"consistent": 1, "anomaly": 1, "inconclusive": 1}
+    (anomaly,) = result.json["anomalies"]
+    assert (anomaly["run_id"], anomaly["route"], anomaly["trace_id"]) == (ODD, "execute", None)
+    assert (anomaly["client_status"], anomaly["persisted_status"]) == ("completed", "failed")
+    assert anomaly["evidence"][0]["fact"] == "claim"
+
+
+def test_table(replay_har):
+    result = replay_har(*MIXED, flags=["--format", "table"])
+    assert result.code == 1
+    assert all(line.isprintable() for line in result.out.split("\n"))
+    for text in ("[bold]:fire:\\x1b[2J", "stored failed", "no_reading", "--store", "2 of 3 runs"):
+        assert text in result.out
+
+
+def test_junit(replay_har):
+    suite = ElementTree.fromstring(replay_har(*MIXED, flags=["--format", "junit"]).out)[0]
+    counts = [suite.get(name) for name in ("tests", "failures", "errors", "skipped")]
+    assert counts == ["3", "1", "0", "1"]
+    assert len(suite.findall("testcase")) == 3
+    assert suite.find("testcase/failure").get("type") == "wrong_outcome"
+    assert suite.find("testcase").get("name").startswith('<img src=x>&"]]>')
+
+
+def test_junit_fails_when_nothing_was_audited(replay_har):
+    result = replay_har(flags=["--format", "junit"])
+    assert result.code == 3
+    assert ElementTree.fromstring(result.out).find("*/testcase/error") is not None
+
+
+def test_html(replay_har):
+    page = replay_har(*MIXED, flags=["--format", "html"]).out
+    assert "wrong_outcome" in page
+    assert "&lt;img src=x&gt;" in page
+    assert "<img src=x>" not in page
+
+
+@pytest.mark.parametrize("format", ["json", "table", "junit", "html"])
+def test_a_known_issue_is_shown_and_does_not_fail(replay_har, file, format):
+    rules = file("- {kind: wrong_outcome, reason: fixed upstream, expiry: 2999-01-01}\n")
+    result = replay_har(*MIXED, flags=["--known-issues", rules, "--format", format])
+    assert result.code == 0
+    assert "fixed upstream" in result.out
+    if format == "json":
+        assert (len(result.json["anomalies"]), len(result.json["known"])) == (0, 1)
+
+
+def test_a_terminal_gets_a_progress_bar_apart_from_the_report(file):
+    ours, theirs = pty.openpty()
+    path = file(har(*MIXED), "shown.har")
+    command = [*AUDITOR, "replay", path.name, "--profile", "reference", "--format", "json"]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        command, cwd=path.parent, stdout=subprocess.PIPE, stderr=theirs, env=environment
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how a terminal ends
+            while data := os.read(ours, 4096):
+                shown += data
+        os.close(ours)
+        assert process.stdout.read().startswith(b'{"runs"')
+    assert b"shown.har" in shown
