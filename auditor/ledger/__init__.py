@@ -11,10 +11,10 @@ redis     one server or a Cluster, for replicas anywhere
 from pathlib import Path
 
 from auditor.errors import UsageError
-from auditor.ledger.base import Ledger
+from auditor.ledger.base import Fleet, Identity, Ledger, LedgerError
 from auditor.text import redacted
 
-__all__ = ["default_path", "open_ledger"]
+__all__ = ["default_path", "open_ledger", "probe_ledger"]
 
 
 def default_path() -> Path:
@@ -29,22 +29,49 @@ async def open_ledger(url: str | None, service: str | None, *, create: bool = Tr
     A ledger that is only out of reach for now (down, locked, full) opens all the same, unless
     `create` is false: a reader has nothing else to get on with.
     """
-    scheme, _, rest = (url or "").strip().partition("://")
-    if scheme.lower() in ("redis", "rediss") and rest:
-        from auditor.ledger.redis import open_redis
+    place = _locate(url)
+    if isinstance(place, Path):
+        from auditor.ledger.sqlite import open_sqlite
 
-        return await open_redis(f"{scheme.lower()}://{rest}", service, create=create)
+        return await open_sqlite(place, service, create=create)
+    from auditor.ledger.redis import open_redis
+
+    return await open_redis(place, service, create=create)
+
+
+async def probe_ledger(url: str | None, service: str) -> tuple[Identity, Fleet] | None:
+    """As `Ledger.describe`, changing nothing: None if a proxy would be the first there.
+
+    Raises `UsageError` if a proxy could not use the ledger just now.
+    """
+    place = _locate(url)
+    try:
+        if isinstance(place, Path):
+            from auditor.ledger.sqlite import probe_sqlite
+
+            return await probe_sqlite(place, service)
+        ledger = await open_ledger(place, service)
+        try:
+            return await ledger.describe()
+        finally:
+            await ledger.close()
+    except LedgerError as error:
+        raise UsageError(str(error)) from None
+
+
+def _locate(url: str | None) -> Path | str:
+    """A SQLite file's path, or a Redis URL."""
     if url is None:
-        path = default_path()
-    elif scheme.lower() == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
-        path = Path(rest[1:])
-    else:
-        # Text with no scheme may be a mistyped URL, whose password `redacted` would leave in.
-        shown = redacted(url).rpartition("@")[2]
-        raise UsageError(
-            f"ledger {shown!r} is not sqlite:///PATH (four slashes before an absolute path), "
-            "redis://HOST or rediss://HOST"
-        )
-    from auditor.ledger.sqlite import open_sqlite
-
-    return await open_sqlite(path, service, create=create)
+        return default_path()
+    scheme, _, rest = url.strip().partition("://")
+    scheme = scheme.lower()
+    if scheme in ("redis", "rediss") and rest:
+        return f"{scheme}://{rest}"
+    if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
+        return Path(rest[1:])
+    # Text with no scheme may be a mistyped URL, whose password `redacted` would leave in.
+    shown = redacted(url).rpartition("@")[2]
+    raise UsageError(
+        f"ledger {shown!r} is not sqlite:///PATH (four slashes before an absolute path), "
+        "redis://HOST or rediss://HOST"
+    )

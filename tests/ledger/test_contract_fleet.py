@@ -6,7 +6,7 @@ import time
 import pytest
 
 from auditor.errors import UsageError
-from auditor.ledger import open_ledger
+from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import Retention
 from auditor.ledger.gaps import MAX_GAPS
 from tests.ledger.samples import FAR, covers, entry, gap, identity
@@ -152,6 +152,13 @@ async def test_a_ledger_that_none_has_joined_describes_nothing(url, service):
     assert await ledger.describe() is None
     assert not any((await ledger.totals(1)).runs.values())
     await ledger.close()
+
+
+async def test_a_probe_finds_a_service_only_once_it_is_there(replica, url, service):
+    assert await probe_ledger(url, service) is None
+    await replica("a")
+    assert (await probe_ledger(url, service))[0] == identity("a")
+    assert await probe_ledger(url, "another") is None
 
 
 async def test_a_reader_must_name_one_of_several_services(replica, url, service):

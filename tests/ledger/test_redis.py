@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from auditor.errors import UsageError
-from auditor.ledger import open_ledger
+from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import LedgerError, Query, Retention
 from auditor.ledger.redis import connection
 from auditor.ledger.redis.keys import CLUSTER_SHARDS
@@ -64,6 +64,8 @@ async def test_only_a_reader_needs_the_server_to_open(server):
     server.kill()
     with pytest.raises(UsageError, match=str(server.port)):
         await open_ledger(server.url, None, create=False)
+    with pytest.raises(UsageError, match=str(server.port)):
+        await probe_ledger(server.url, "orders")
     ledger = await open_ledger(server.url, "orders")
     with pytest.raises(LedgerError) as caught:
         await ledger.join(identity("a"), 60)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from auditor.errors import UsageError
-from auditor.ledger import open_ledger
+from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import LedgerError, Query, Retention
 from auditor.ledger.sqlite import reads
 from auditor.model.facts import decode_facts
@@ -74,6 +74,8 @@ async def test_a_bad_path_is_refused(tmp_path):
         await open_ledger(f"sqlite:///{tmp_path}", "orders")
     with pytest.raises(UsageError, match="Not a directory"):
         await open_ledger(f"sqlite:///{tmp_path}/file/ledger.db", "orders")
+    with pytest.raises(UsageError, match="is not a folder"):
+        await probe_ledger(f"sqlite:///{tmp_path}/file/new/ledger.db", "orders")
 
 
 def scramble_middle(path):
@@ -84,7 +86,7 @@ def scramble_middle(path):
 
 DAMAGE = {
     "text": (lambda path: path.write_text("my notes\n" * 99), "corrupt"),
-    "one byte": (lambda path: path.write_text("\n"), "not a ledger"),
+    "one byte": (lambda path: path.write_text("\n"), "corrupt"),
     "cut short": (lambda path: os.truncate(path, 50_000), "corrupt"),
     "scrambled": (scramble_middle, "corrupt"),
     "newer": (lambda path: execute(path, "PRAGMA user_version = 2"), "format 2"),
@@ -101,6 +103,8 @@ async def test_a_file_that_is_not_a_sound_ledger_is_refused_and_left_alone(url, 
     with pytest.raises(UsageError, match=message) as caught:
         await open_ledger(url, "orders")
     assert str(path) in str(caught.value)
+    with pytest.raises(UsageError, match=message):
+        await probe_ledger(url, "orders")
     assert path.read_bytes() == before
 
 
@@ -119,18 +123,21 @@ async def test_damage_found_later_ends_all_writing(url, path):
     assert path.read_bytes() == before
 
 
-async def test_a_file_overwritten_while_in_use_is_noticed_and_left_alone(ledger, path):
+async def test_a_file_overwritten_while_in_use_is_noticed_and_left_alone(ledger, url, path):
     await judged(ledger, ["r"])
     path.write_bytes(b"something else" * 999)
     with pytest.raises(LedgerError, match="corrupt"):
         await ledger.append([entry("new")], [], 2)
     await ledger.close()
+    with pytest.raises(UsageError, match="corrupt"):
+        await open_ledger(url, "orders")
     assert path.read_bytes() == b"something else" * 999
 
 
 async def test_a_reader_creates_and_changes_nothing(url, path):
     with pytest.raises(UsageError, match="No such file"):
         await open_ledger(url, None, create=False)
+    assert await probe_ledger(f"{url}/deeper", "orders") is None
     assert list(path.parent.iterdir()) == []
     path.touch()
     with pytest.raises(UsageError, match="is empty"):

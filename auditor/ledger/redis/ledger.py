@@ -16,6 +16,7 @@ from auditor.errors import UsageError
 from auditor.ledger.base import (
     Commit,
     Entry,
+    Fleet,
     Identity,
     Lease,
     Ledger,
@@ -93,7 +94,7 @@ class RedisLedger(Replica):
         self._known_keys: Keys | None = None
         #: Each append leaves a higher mark in every shard. One that has less has lost something.
         self._marks: defaultdict[int, float] = defaultdict(float)
-        #: A loss that this replica has found and the roster does not show yet.
+        #: A loss that this replica has found and has not yet returned as a gap.
         self._loss: Span | None = None
         self._forgotten = 0.0
         self._turn = 0
@@ -129,13 +130,18 @@ class RedisLedger(Replica):
             shards = [s for s in shards if len(replies.get(s, ())) == shares[s]]
         return taken
 
+    async def _beat(self, me: Member, change: Change) -> Fleet:
+        fleet = await super()._beat(me, change)
+        self._loss = None
+        return fleet
+
     async def _exchange(self, change: Change) -> Roster:
-        identity, add, loss = change.identity, list(change.add), None
+        identity, add = change.identity, list(change.add)
         if change.member:
             await self._append(change.member, change.entries)
-            if loss := self._loss:
+            if self._loss:
                 identity = self._identity
-                add.append(loss)
+                add.append(self._loss)
         if identity:
             await self._connection.run(_SERVICES, [([SERVICES], self._service)])
         request = {
@@ -150,8 +156,6 @@ class RedisLedger(Replica):
         }
         calls = [((await self._keys()).roster, request)]
         ((now, members, key, edition, gaps),) = await self._connection.run(_ROSTER, calls)
-        if loss:
-            self._loss = None
         return Roster(
             now=now,
             members=[(decode_member(member), heard) for member, heard in members],
@@ -195,6 +199,8 @@ class RedisLedger(Replica):
         others = {_owner(m): True for m in self._others}
         terms = now, until, token, others, self._roster.now
         rows = await self._take(_LEASE, limit, lambda shard, n: (me, self._marks[shard], n, *terms))
+        if self._loss:  # It was found meanwhile.
+            return []
         return [
             Lease(key_of(field), lines.encode(), memo.encode("latin-1"), token)
             for field, lines, memo in rows

@@ -10,6 +10,6 @@ reads       what the API asks
 retention   pruning
 """
 
-from auditor.ledger.sqlite.ledger import open_sqlite
+from auditor.ledger.sqlite.ledger import open_sqlite, probe_sqlite
 
-__all__ = ["open_sqlite"]
+__all__ = ["open_sqlite", "probe_sqlite"]

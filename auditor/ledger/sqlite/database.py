@@ -6,9 +6,9 @@ import sqlite3
 import stat
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from sqlite3 import Connection
@@ -113,6 +113,16 @@ class Database:
     async def read(self, job: Callable[..., T], *arguments: Any) -> T:
         return await self._submit(self._reader, "BEGIN", job, arguments)
 
+    async def probe(self) -> bool:
+        """Whether the file exists. It raises if a writer could not use it, or could not make it."""
+
+        def probe() -> bool:
+            with self._explained():
+                self._inspect()
+                return self.path.exists()
+
+        return await asyncio.to_thread(probe)
+
     async def close(self) -> None:
         if self._closed:
             return
@@ -136,12 +146,16 @@ class Database:
     def _run(self, lane: _Lane, begin: str, job: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         if self._damage and lane is self._writer:
             raise LedgerError("corrupt", self._damage)
+        with self._explained(), lane.connection() as db:
+            if lane is self._writer and self._header and not self._header.is_sound():
+                raise self._damaged("its header has been overwritten")
+            db.execute(begin)
+            return job(db, *arguments)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with lane.connection() as db:
-                if lane is self._writer and self._header and not self._header.is_sound():
-                    raise self._damaged("its header has been overwritten")
-                db.execute(begin)
-                return job(db, *arguments)
+            yield
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0)
             reason = _REASONS.get(code) or _REASONS.get(code & 0xFF, "other")
@@ -174,6 +188,9 @@ class Database:
         if not stat.S_ISREG(self.path.stat().st_mode):
             raise LedgerError("other", f"ledger {self.path} is not a file")
         self._header = _Header.of(self.path)
+        # SQLite would not notice, if the log beside the file holds a copy of the header.
+        if self._size() and not self._header.is_sound():
+            raise self._damaged("it is not a SQLite database")
         # A reader has to create the log's index, which it cannot do on a read-only volume.
         frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
         db = self._connect("immutable=1" if frozen else "mode=ro")
@@ -189,8 +206,7 @@ class Database:
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        # SQLite takes a file of one byte for an empty one.
-        if (application != APPLICATION_ID and (application or tables)) or self._size() == 1:
+        if application != APPLICATION_ID and (application or tables):
             raise LedgerError("other", f"{self.path} is not a ledger, and is left as it is")
         if schema > SCHEMA:
             raise LedgerError(
@@ -202,16 +218,24 @@ class Database:
     def _size(self) -> int:
         return self.path.stat().st_size
 
+    def _inspect(self) -> None:
+        """Raise what would keep a writer from using the file, without touching it."""
+        nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
+        if nearest == self.path:
+            with closing(self._connect_reader()) as db:
+                if self._size() <= _CHECKED_SIZE and value(db, "PRAGMA quick_check(1)") != "ok":
+                    raise self._damaged("it fails SQLite's integrity check")
+        elif not nearest.is_dir():
+            raise LedgerError("other", f"ledger {self.path}: {nearest} is not a folder")
+        if not os.access(nearest, os.W_OK):
+            raise LedgerError("other", f"ledger {self.path}: {nearest} is not writable")
+
     def _connect_writer(self) -> Connection:
         with suppress(FileExistsError):
             self.path.parent.mkdir(0o700, parents=True)
         with suppress(FileExistsError):
             self.path.touch(0o600, exist_ok=False)
-        with closing(self._connect_reader()) as db:
-            if self._size() <= _CHECKED_SIZE and value(db, "PRAGMA quick_check(1)") != "ok":
-                raise self._damaged("it fails SQLite's integrity check")
-        if not os.access(self.path, os.W_OK):
-            raise LedgerError("other", f"ledger {self.path} is not writable")
+        self._inspect()
         db = self._connect("mode=rw")
         try:
             _prepare(db)

@@ -11,6 +11,7 @@ from sqlite3 import Connection
 from auditor.errors import UsageError
 from auditor.ledger.base import (
     Commit,
+    Fleet,
     Identity,
     Lease,
     Ledger,
@@ -30,7 +31,7 @@ from auditor.model.findings import Anomaly
 
 
 async def open_sqlite(path: Path, service: str | None, *, create: bool) -> Ledger:
-    database = Database(await asyncio.to_thread(Path(os.path.expanduser(path)).resolve))
+    database = await _database(path)
     try:
         if create:
             await _set_up(database)
@@ -43,6 +44,20 @@ async def open_sqlite(path: Path, service: str | None, *, create: bool) -> Ledge
         await database.close()
         raise UsageError(str(error)) from None
     return SqliteLedger(database, service)
+
+
+async def probe_sqlite(path: Path, service: str) -> tuple[Identity, Fleet] | None:
+    database = await _database(path)
+    try:
+        if await database.probe() and await database.read(reads.services):
+            return await SqliteLedger(database, service).describe()
+        return None
+    finally:
+        await database.close()
+
+
+async def _database(path: Path) -> Database:
+    return Database(await asyncio.to_thread(Path(os.path.expanduser(path)).resolve))
 
 
 async def _set_up(database: Database) -> None:
