@@ -1,0 +1,69 @@
+"""The reference engine behind a real proxy: every fault is caught, and nothing else is."""
+
+import asyncio
+from contextlib import contextmanager
+
+import pytest
+
+from auditor.demo.stage import Stage, tell
+from auditor.demo.stories import MORE_STORIES, STORIES
+from auditor.demo.traffic import visit
+from auditor.engine.faults import FAULTS
+from tests.support.processes import auditor, engine, eventually, fetch
+
+ALL_STORIES = STORIES + MORE_STORIES
+CLIENTS = 20
+
+
+def test_each_fault_gives_exactly_its_kind(tmp_path):
+    with (
+        engine(tmp_path, fault=[f"{fault}=0" for fault in FAULTS]) as url,
+        auditor(tmp_path, url, command_deadline="2s") as proxy,
+    ):
+        endings = asyncio.run(tell(Stage(url, proxy.url, proxy.admin), ALL_STORIES))
+        wanted = {(e.job.id, kind) for e in endings if e.broken for kind in e.story.kinds}
+        assert {(a["run_id"], a["kind"]) for a in proxy.anomalies()} == wanted
+        assert [e.story.title for e in endings if not e.as_it_should] == []
+        committed = fetch(f"{url}/faults")[1]
+    assert committed == {e.job.id: list(e.story.faults) for e in endings if e.broken}
+    assert {fault for faults in committed.values() for fault in faults} == set(FAULTS)
+
+
+@contextmanager
+def after_mixed_traffic(folder, runs, **options):
+    """The engine's URL, the proxy and the clients' runs, once every check is done."""
+
+    async def traffic(url):
+        return await asyncio.gather(*(visit(url, runs // CLIENTS, seed) for seed in range(CLIENTS)))
+
+    with (
+        engine(folder, **options) as url,
+        auditor(folder, url, settle="2s", horizon="20s", max_reads=20_000) as proxy,
+    ):
+        jobs = [job for jobs in asyncio.run(traffic(proxy.url)) for job in jobs]
+        assert len(jobs) == runs
+        for job in jobs:
+            proxy.settled(job.id, timeout=120)
+        eventually(lambda: proxy.metric("auditor_pending_runs") == 0, 120, "no pending run")
+        assert proxy.metric("auditor_dropped_total") == 0
+        yield url, proxy, jobs
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_ten_thousand_honest_runs_give_no_anomaly(tmp_path):
+    with after_mixed_traffic(tmp_path, 10_000) as (url, proxy, jobs):
+        assert proxy.anomalies() == []
+        assert fetch(f"{url}/faults")[1] == {}
+        # Quiet means something only if the endings were really compared with the store.
+        assert proxy.metric("auditor_checks_total", verdict="consistent") >= 0.85 * len(jobs)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_with_a_fault_at_one_percent_the_anomalies_are_exactly_the_faulty_runs(tmp_path):
+    with after_mixed_traffic(tmp_path, 10_000, fault="wrong_outcome=0.01") as (url, proxy, _):
+        faulty = fetch(f"{url}/faults")[1]
+        assert 40 < len(faulty) < 160
+        found = sorted((a["run_id"], a["kind"]) for a in proxy.anomalies())
+        assert found == sorted((run_id, "wrong_outcome") for run_id in faulty)
