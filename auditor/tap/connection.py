@@ -7,14 +7,24 @@ import traceback
 from auditor.model.facts import Ending
 from auditor.model.traffic import Observer
 from auditor.tap.call import Call
-from auditor.tap.http import UNTIL_CLOSE, Fields, Reader, parse_reply, parse_request
-from auditor.tap.limits import MAX_PIPELINE, Budget, Lost
+from auditor.tap.http import (
+    UNTIL_CLOSE,
+    Fields,
+    Reader,
+    parse_reply,
+    parse_request,
+    plain_reply,
+    plain_request,
+)
+from auditor.tap.limits import MAX_HEAD, MAX_PIPELINE, Budget, Lost
 
 _log = logging.getLogger(__name__)
 
 _BLIND_EVERY = 0.1
 #: While shedding, a stream that brings more than this in one read is let go.
 _FLOOD = 64 * 1024
+#: Their replies are not sized as their heads say.
+_ODD_METHODS = ("HEAD", "CONNECT")
 _OPENING = 32
 _HTTP_OPENING = re.compile(rb"[\r\n]*[A-Z-]+ +(?:[/*]|https?:)")
 #: Connections lost for these reasons carry nothing that a profile could have matched.
@@ -58,7 +68,7 @@ class Tap:
         self._receiving: Call | None = None
         self._at = self._began = 0.0
         self._opening = b""
-        self._upgraded = self._client_done = self._over = False
+        self._upgraded = self._spoke_unasked = self._client_done = self._over = False
         #: Why the connection is no longer followed.
         self._lost = ""
         #: Whether a request was ever seen.
@@ -67,8 +77,7 @@ class Tap:
     @property
     def idle(self) -> bool:
         """Whether it is certain that no exchange is under way."""
-        requests = self._requests
-        return not (self._lost or self._pending or requests.in_body or requests.held.size)
+        return self._requests.between and not (self._lost or self._pending)
 
     @property
     def awaiting_reply(self) -> bool:
@@ -81,6 +90,16 @@ class Tap:
                 self._moved(at)
                 return
             self._at = at
+            usual = self._requests.between and not self._over
+            if usual and (plain := plain_request(data, 0, MAX_HEAD)):
+                method, target, digits = plain.groups()
+                end, length = plain.end(), int(digits) if digits else 0
+                if end + length == len(data):
+                    if call := self._begin(method.decode(), target.decode(), at):
+                        call.request_head(data[:end].decode("latin-1"), length, at)
+                        if length:
+                            call.request_body(data[end:], True, at)
+                    return
             if not self._requests.held.size:
                 self._began = at
             if not self.used:
@@ -95,6 +114,16 @@ class Tap:
                 self._moved(at)
                 return
             self._at = at
+            if self._replies.between and (plain := plain_reply(data, 0, MAX_HEAD)):
+                end, length, pending = plain.end(), int(plain[2]), self._pending
+                if end + length == len(data) and pending and pending[0][0] not in _ODD_METHODS:
+                    if call := pending[0][1]:
+                        self._receiving = call
+                        call.reply_head(int(plain[1]), data[:end].decode("latin-1"), length, at)
+                        self._reply_body(data[end:], True)
+                    else:
+                        del pending[0]
+                    return
             self._replies.feed(data)
         except Exception as error:
             self._abandon(error, at)
@@ -126,25 +155,30 @@ class Tap:
         self._over = True
         self._end_all("client" if self._client_done else how, at, reason)
 
-    def _request_head(self, head: str) -> int:
-        method, target, length = parse_request(head)
+    def _begin(self, method: str, target: str, began: float) -> Call | None:
+        """The request's call, if it is to be observed."""
         if len(self._pending) == MAX_PIPELINE:
             raise Lost("too_large")
+        if self._spoke_unasked and not self._over:
+            # That may have been the reply to this request, so no later pairing is certain.
+            raise Lost("malformed")
         self.used = True
-        watch, at = self._watch, self._at
-        exchange = watch.observer.begin(method, target, self._began)
-        self._began = at
-        if exchange is None:
-            self._pending.append((method, None))
-            self._sending, self._requests.copying = None, False
-            return length
-        call = self._sending = Call(exchange, watch.budget)
+        watch = self._watch
+        exchange = watch.observer.begin(method, target, began)
+        call = None if exchange is None else Call(exchange, watch.budget)
         self._pending.append((method, call))
-        if watch.shedding:
-            call.end("lost", at, "shed")
-        self._requests.copying = not call.ended and call.request_head(head, length, at)
+        if call and watch.shedding:
+            call.end("lost", self._at, "shed")
+            return None
+        return call
+
+    def _request_head(self, head: str) -> int:
+        method, target, length = parse_request(head)
+        call = self._sending = self._begin(method, target, self._began)
+        self._began = self._at
+        self._requests.copying = call is not None and call.request_head(head, length, self._at)
         if self._over:
-            self._end_all("break", at)
+            self._end_all("break", self._at)
         return length
 
     def _request_body(self, data: bytes, last: bool) -> None:
@@ -158,6 +192,7 @@ class Tap:
     def _reply_head(self, head: str) -> int:
         # A server may speak unasked, as with a 408 before it closes.
         if not self._pending:
+            self._spoke_unasked = True
             self._pending.append(("", None))
         method, call = self._pending[0]
         code, length = parse_reply(head, method)

@@ -23,6 +23,18 @@ _HEAD_END = re.compile(rb"\n\r?\n")
 # With the line end of the chunk before it.
 _CHUNK_SIZE = re.compile(rb"\r?\n?([0-9a-fA-F]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
 
+# Most messages come whole in one read, with a plain length or no body. One match settles those.
+_OTHER_FIELDS = rb"(?:(?!(?i:content-length|transfer-encoding):)[^\r\n].*+\n)*"
+_PLAIN_LENGTH = rb"(?i:content-length): (\d{1,9})\r\n" + _OTHER_FIELDS
+#: Matches a head in the usual form. The groups are method, target and body length, if any.
+plain_request = re.compile(
+    rb"([A-Z]+) ([!-~]+) HTTP/1\.1\r\n%b(?:%b)?\r\n" % (_OTHER_FIELDS, _PLAIN_LENGTH)
+).match
+#: The same for a final reply. The groups are code and body length, which a HEAD overrules.
+plain_reply = re.compile(
+    rb"HTTP/1\.1 (?![23]04)([2-5]\d\d) .*+\n%b%b\r\n" % (_OTHER_FIELDS, _PLAIN_LENGTH)
+).match
+
 
 class Fields:
     """The headers in a head, each found only when it is asked for."""
@@ -105,6 +117,8 @@ class Reader:
         self._step: Callable[[Reader, bytes, int], int] = Reader._head
         self._left = 0
         self._awaited = _HEAD_END
+        #: Whether all that was fed is whole messages.
+        self.between = True
         #: An unfinished head or line.
         self.held = Buffer(budget, MAX_HEAD)
         #: While false, the pieces of a body are passed over, and reported empty.
@@ -129,11 +143,11 @@ class Reader:
         position, size = 0, len(data)
         while position < size:
             position = self._step(self, data, position)
+        self.between = self._step is Reader._head and not self.held.size
 
     def tunnel(self) -> None:
         """All that follows is one body."""
-        self._step = Reader._rest
-        self.copying = True
+        self._step, self.between, self.copying = Reader._rest, False, True
 
     def _hold(self, data: bytes, awaited: re.Pattern[bytes]) -> None:
         self._awaited = awaited
@@ -185,6 +199,8 @@ class Reader:
                 break
             if copying:
                 pieces.append(data[begin:end])
+            if end + 2 == size and data[end:] == b"\r\n":
+                end = size
         if end == start:
             if data.find(b"\n", start + 2) >= 0:
                 raise Lost("malformed")

@@ -129,6 +129,12 @@ CASES = {
     "unusual method": then_another(request("/whole", method="FROB"), OK, whole(b"{}")),
     "HEAD": then_another(request("/whole", method="HEAD"), reply(TEXT)[: -len(TEXT)], whole(b"")),
     "unmatched HEAD": then_another(request("/other", method="HEAD"), chunked()),
+    "HEAD whose length fits the next reply": Case(
+        [client(request("/other", method="HEAD"), GET), server(reply(OK))], [whole(b"{}")]
+    ),
+    "304 whose length fits the next reply": Case(
+        [client(request("/other"), GET), server(reply(OK, code=304))], [whole(b"{}")]
+    ),
     "204": then_another(GET, head("HTTP/1.1 204 No Content"), whole(b"", code=204)),
     "304 with a length": then_another(GET, reply(b"x", code=304)[:-1], whole(b"", code=304)),
     "103": then_another(GET, head("HTTP/1.1 103 Early Hints", "Link: </a>") + OK, whole(b"{}")),
@@ -156,6 +162,12 @@ CASES = {
         request("/whole", *H2C, method="POST", body=TEXT), OK, whole(b"{}", asked=TEXT)
     ),
     "websocket declined": then_another(upgrade("/other"), reply(b"", code=400)),
+    "answered before the head is complete": Case(
+        [client(GET[:20]), server(reply(b"", code=400)), client(GET[20:], GET), server(OK)],
+        [],
+        "malformed",
+        blind=True,
+    ),
     "408 unasked": Case([server(reply(b"", code=408)), ("server", "eof")], []),
     **{
         coding: then_another(GET, reply(pack(TEXT), f"Content-Encoding: {coding}"), whole(TEXT))
