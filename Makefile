@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint test-slow test-faults test-browser test-engines test-deploy conformance bench
+SUITES := test-conformance test-browser test-slow test-faults test-deploy test-engines
+
+.PHONY: demo test lint tools bench fuzz dashboards $(SUITES)
 
 demo: $(INSTALLED)
 	@$(BIN)/auditor demo
@@ -15,8 +17,21 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict auditor
 
-test-slow test-faults test-browser test-engines test-deploy: test-%: $(INSTALLED)
+$(SUITES): test-%: $(INSTALLED)
 	$(BIN)/pytest -m $*
+
+# The programs that test-deploy needs and Debian lacks.
+tools: .cache/tools
+.cache/tools:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge \
+		kubernetes-helm kustomize kubernetes-server etcd docker-compose
+
+dashboards: $(INSTALLED)
+	$(BIN)/python -m dashboards
+
+fuzz: $(INSTALLED)
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -3,6 +3,7 @@
 A module is imported only when its command is called, so that `auditor --help` is quick.
 """
 
+import os
 import sys
 from importlib import import_module
 
@@ -53,7 +54,13 @@ def main() -> int:
         print(_usage(), file=sys.stderr)
         return 2
     try:
-        return _dispatch(sys.argv[1:])
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        # The reader has what it wanted, as with `| head`. Python must not flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except UsageError as error:
         from auditor.text import printable
 

@@ -236,7 +236,7 @@ class Service:
     async def _start_relay(self, options: ProxyOptions) -> None:
         metrics = self.metrics
         extractor = self._extractor = Extractor(self.profile, self._recorder, self._link.caller_key)
-        self._link.on_caller_key = extractor.rekey
+        self._link.on_caller_key = lambda key: extractor.rekey(key)
         relay = self._relay = self._steward.relay = Relay(
             options.upstream,
             extractor,

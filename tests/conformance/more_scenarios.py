@@ -39,7 +39,9 @@ async def cancel_does_not_explain_a_false_success(run):
 async def earlier_retry_excuses_no_later_lie(run):
     run.store("failed")
     await run.execute("failed")
+    await run.wait(0.2)
     await run.command("retry", "running")
+    await run.wait(0.2)
     await run.result("completed")
 
 
