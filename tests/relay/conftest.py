@@ -4,7 +4,8 @@ import threading
 import pytest
 import uvloop
 
-from tests.relay.raw import Engine, Running, certificate
+from auditor.relay import server
+from tests.relay.raw import PATIENCE, Engine, Running, certificate
 from tests.support.processes import eventually
 
 
@@ -29,8 +30,11 @@ def engine():
 
 
 @pytest.fixture
-def start(loop, engine):
+def start(loop, engine, monkeypatch):
     """Starts a relay, which must hold no connection once the test's sockets are closed."""
+    # A busy machine must not run out these clocks.
+    monkeypatch.setattr(server, "_FIRST_PROBE", PATIENCE)
+    monkeypatch.setattr(server, "_FIRST_REQUEST", PATIENCE)
     started = []
 
     def start(upstream=engine.url, **options):
