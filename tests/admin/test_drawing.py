@@ -73,6 +73,13 @@ def test_a_listener_is_a_line_until_it_ends():
         assert line.bottom == (drawing.chips[2].y if ended_by else drawing.height)
 
 
+def test_a_call_ends_with_its_answer():
+    call = Listener(run_id="", begin=0, end=1, id="c", blocking=True, ended_by="server")
+    drawing = drawn([call, told(1, "completed", call="c")])
+    assert [chip.event.label for chip in drawing.chips] == ["call began", "completed"]
+    assert drawing.listeners[0].bottom == drawing.chips[1].y
+
+
 def test_words():
     assert [words.share(*pair) for pair in [(999_999, 1_000_000), (3, 3), (0, 0)]] == [
         "99.99%",

@@ -6,6 +6,7 @@ two events are. Distance therefore shows order, not duration: a pause is written
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import get_args
 
 from auditor.admin.page.events import STORE, Event, Group, Lane
@@ -43,6 +44,11 @@ class Bracket:
 
     line: Span
     chips: list[Chip]
+
+    @property
+    def sign(self) -> float:
+        """The height of its sign: between two joints, so that it hides neither."""
+        return fmean(chip.y for chip in self.chips[:2])
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,7 @@ def _between(earlier: Event, later: Event) -> str:
 
 
 def _listeners(chips: Sequence[Chip], bottom: float) -> list[Span]:
-    ends = {chip.event.closes: chip.y for chip in chips}
+    ends = {chip.event.closes or chip.event.answers: chip.y for chip in chips}
     began = (chip for chip in chips if chip.event.opens)
     return [
         Span(

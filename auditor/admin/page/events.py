@@ -48,6 +48,8 @@ class Event:
     opens: str = ""
     closes: str = ""
     still_open: bool = False
+    #: The blocking call whose answer it is.
+    answers: str = ""
     #: How many observations it stands for.
     count: int = 1
     #: The earlier event that it repeats, with nothing else in their lane between them.
@@ -67,7 +69,7 @@ def events_of(facts: Sequence[Fact], anomalies: Sequence[Anomaly]) -> list[Event
     events = [event for fact in facts for event in _events(fact)]
     _mark_evidence(events, anomalies)
     events.sort(key=lambda event: (event.at, bool(event.closes) - bool(event.opens)))
-    return _trimmed(_folded(events))
+    return _trimmed(_folded(_without_plain_endings(events)))
 
 
 def _events(fact: Fact) -> Iterator[Event]:
@@ -102,7 +104,8 @@ def _event(fact: Claim | Command | Refusal | Mention | Reading | Gap) -> Event:
             label = " or ".join(fact.statuses) or "unmapped"
             status = label if len(fact.statuses) == 1 else None
             detail = _joined(fact.role, _spelling(fact.native, label), fact.error_type)
-            return Event(fact.end, lane, label, detail, status)
+            answers = fact.call if fact.role == "result" else ""
+            return Event(fact.end, lane, label, detail, status, answers=answers)
         case Reading():
             label = fact.status or _NO_STATUS.get(fact.outcome, fact.outcome)
             broken = (invariant.name for invariant in fact.broken)
@@ -131,13 +134,21 @@ def _mark_evidence(events: list[Event], anomalies: Sequence[Anomaly]) -> None:
     known = {(event.at, event.look): event for event in events}
     for number, anomaly in enumerate(anomalies):
         for position, fact in enumerate(anomaly.evidence):
-            for nth, cited in enumerate(_events(fact)):
+            cites = list(_events(fact))
+            # What counts of a listener is how it ended, or that it had not.
+            for nth, cited in enumerate(cites[-1:] if isinstance(fact, Listener) else cites):
                 event = known.setdefault((cited.at, cited.look), cited)
                 if event is cited:
                     cited.count = 0
                     events.append(cited)
                 event.proves.add(number)
                 event.contradicted |= position == nth == 0
+
+
+def _without_plain_endings(events: list[Event]) -> list[Event]:
+    """That a call ended with its answer goes without saying, unless it is evidence."""
+    answered = {event.answers for event in events if event.answers}
+    return [event for event in events if event.proves or event.closes not in answered]
 
 
 def _folded(events: list[Event]) -> list[Event]:
