@@ -124,7 +124,8 @@ class Tap:
                     else:
                         del pending[0]
                     return
-            self._replies.feed(data)
+            if not self._over:
+                self._replies.feed(data)
         except Exception as error:
             self._abandon(error, at)
 

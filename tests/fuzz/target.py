@@ -26,7 +26,7 @@ def _steps(data):
         if what and side not in gone:
             yield side, what
             if isinstance(what, str):
-                gone |= {side} if what == "eof" else {"client", "server"}
+                gone.add(side)
 
 
 def _rewritten(pieces):

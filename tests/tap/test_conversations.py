@@ -133,6 +133,11 @@ def test_an_observer_that_always_raises_never_reaches_the_relay(caplog):
     assert caplog.records
 
 
+def test_the_rest_of_a_reply_to_a_client_that_has_reset_is_ignored():
+    seen = play([client(GET), server(OK[:-1]), ("client", "reset"), server(OK[-1:], OK)])
+    assert (seen.exchanges[0].ending, seen.unobserved_for) == (("client",), [])
+
+
 def test_blindness_is_reported_again_but_not_for_every_read():
     seen = play([client(b"\x16\x03\x01" * 50), server(bytes(50)), client(b"x")], pieces_of(1))
     assert seen.blind_for == ["tls"] * 3
