@@ -78,8 +78,6 @@ def _audit(options: Options, history: History, report: Report) -> None:
     files = list(dict.fromkeys(options.files))
     for path in files:
         loader.load(path, progress=sys.stderr.isatty())
-    if not loader.recordings:
-        raise UsageError("there is nothing to replay")
     latest = max(loader.recordings, key=lambda recording: recording.end)
     readings = loader.recorder.readings if loader.recorder else Readings(latest.profile)
     report.about = {

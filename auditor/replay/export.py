@@ -106,8 +106,8 @@ def export_runs(identity: Identity, fleet: Fleet, runs: Iterable[StoredRun], tak
 
 
 def is_export(source: Input) -> bool:
-    """Whether the first line has a header's or a fact's key before any nested object."""
-    return bool(re.match(r'\s*\{[^{\n]*"(auditor_export|fact)"\s*:', source.head))
+    # In a HAR, the quotes of any JSON that was recorded are escaped.
+    return bool(re.search(r'"(auditor_export|fact)"\s*:', source.head))
 
 
 _decode_fact = msgspec.json.Decoder(Fact).decode
@@ -122,7 +122,7 @@ def _other_line(line: str) -> Header | Ruling | Fact:
         return msgspec.convert(data, Ruling)
     if data["auditor_export"] != FORMAT:
         raise ValueError(f"this auditor reads format {FORMAT}; upgrade it to read this export")
-    return msgspec.convert(data, Header)
+    return msgspec.convert(data, Header, strict=False)
 
 
 def _item(line: str) -> Header | Ruling | Fact:

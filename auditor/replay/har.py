@@ -78,7 +78,7 @@ class _Request(Struct, rename="camel", gc=False):
 class _Response(Struct, gc=False):
     status: int | None = 0
     headers: list[_Header] = []
-    content: _Content | None = None
+    content: _Content = field(default_factory=_Content)
     error: Any = field(default=None, name="_error")
     failure: Any = field(default=None, name="_failureText")
 
@@ -134,8 +134,22 @@ def _body(content: _Content | None, headers: dict[str, str], folder: Path | None
         return content.text.encode(errors="replace")
     if content and content.file:
         return _attachment(content.file, folder)
-    declared = headers.get("content-length", "0") != "0"
-    return None if declared or (content and (content.size or 0) > 0) else b""
+    length = headers.get("content-length")
+    if length is not None:
+        empty = length == "0"
+    elif "transfer-encoding" in headers:
+        empty = False
+    elif content is None:
+        empty = True
+    else:
+        empty = content.size == 0 or (content.text == "" and (content.size or 0) <= 0)
+    return b"" if empty else None
+
+
+def _is_partial(content: _Content, body: bytes | None) -> bool:
+    if not body:
+        return False
+    return (content.size or 0) > len(body) or (bool(content.file) and len(body) > MAX_BODY)
 
 
 def _message(raw: _Message, begin: float) -> Message:
@@ -197,11 +211,15 @@ def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
         code=code,
         headers=headers,
         body=body,
-        partial=bool(body and reply.content and (reply.content.size or 0) > len(body)),
+        partial=_is_partial(reply.content, body),
         messages=messages if recorded is not None else None,
         ending=_ending(raw, reply),
         timed=min(times) >= 0,
     )
+
+
+def is_har(source: Input) -> bool:
+    return '"log"' in source.head
 
 
 def _raw_entries(stream: JsonStream, source: Input) -> Iterator[Any]:
@@ -228,13 +246,15 @@ def _raw_entries(stream: JsonStream, source: Input) -> Iterator[Any]:
 def entries_of(source: Input) -> Iterator[Entry]:
     """In the file's order, which need not be that of time."""
     stream = JsonStream(source)
-    for raw in _raw_entries(stream, source):
+
+    def convert(raw: Any) -> Entry | None:
         try:
-            entry = _entry(msgspec.convert(raw, _Entry, strict=False), source.folder)
+            return _entry(msgspec.convert(raw, _Entry, strict=False), source.folder)
         except (ValueError, OverflowError, msgspec.MsgspecError) as error:
             raise stream.damaged(f"not a valid HAR entry: {error}") from None
-        if entry:
-            yield entry
+
+    # Unlike a loop, this does not hold a large entry while the next one is read.
+    return filter(None, map(convert, _raw_entries(stream, source)))
 
 
 def read_har(path: str | Path) -> Iterator[Entry]:

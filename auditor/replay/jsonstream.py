@@ -42,7 +42,8 @@ class JsonStream:
         more = self._source.rest.read(min(max(_CHUNK, waiting), MAX_VALUE + 1 - waiting))
         if more:
             self._lines_before += self._text.count("\n", 0, self._at)
-            self._text = self._text[self._at :] + more
+            self._text = self._text[self._at :]
+            self._text += more
             self._at = self._start = 0
         return bool(more)
 

@@ -11,7 +11,7 @@ from auditor.model.facts import Fact, Gap
 from auditor.model.rules import Limits
 from auditor.profile import Profile, builtin_names, load_profile, parse_profile
 from auditor.replay.export import Header, Ruling, Torn, is_export, items_of
-from auditor.replay.har import entries_of
+from auditor.replay.har import entries_of, is_har
 from auditor.replay.history import History, Recording
 from auditor.replay.inputs import Input, open_input
 from auditor.replay.recorder import Recorder
@@ -42,13 +42,14 @@ class Loader:
         with open_input(path, progress=progress) as source:
             if is_export(source):
                 self._load_export(source)
-            else:
+            elif is_har(source):
                 self._load_har(source)
+            else:
+                problem = "neither an export nor a HAR file in UTF-8" if source.head else "empty"
+                raise UsageError(f"{source.name} is {problem}")
 
     def _load_har(self, source: Input) -> None:
-        entries = entries_of(source)
         if not self._profile or not self.recorder:
-            next(entries, None)  # a file that is no HAR either has an error of its own
             raise UsageError(
                 f"{source.name} is a HAR, which needs --profile "
                 f"({', '.join(builtin_names())}, or a YAML file)"
@@ -60,7 +61,7 @@ class Loader:
             exported=False,
         )
         self.recordings.append(recording)
-        for entry in entries:
+        for entry in entries_of(source):
             self.recorder.record(entry, recording)
         recording.seen_until = recording.end
         self._report.requests = self.recorder.extractor.requests

@@ -55,8 +55,7 @@ class Recorder:
 
     def record(self, entry: Entry, recording: Recording) -> None:
         """An entry that has been seen before, in this file or another, changes nothing."""
-        digest = blake2b(msgspec.msgpack.encode(_identity(entry)), digest_size=12).digest()
-        if not self._history.first_sight(digest):
+        if not self._history.first_sight(_digest(entry)):
             return
         recording.cover(entry.begin, entry.end)
         if not entry.own_read:
@@ -101,15 +100,9 @@ class Recorder:
         """Only the live proxy measures streams."""
 
 
-def _identity(entry: Entry) -> tuple[object, ...]:
-    target = entry.target.encode(errors="replace")
-    sizes = entry.code, len(entry.messages or ()), entry.own_read
-    return (
-        entry.begin,
-        entry.end,
-        ascii(entry.method),
-        target,
-        entry.request_body,
-        entry.body,
-        sizes,
-    )
+def _digest(entry: Entry) -> bytes:
+    request = entry.begin, entry.end, entry.method, entry.target, entry.own_read
+    digest = blake2b(ascii((request, entry.code, len(entry.messages or ()))).encode())
+    digest.update(entry.request_body or b"")
+    digest.update(entry.body or b"")
+    return digest.digest()[:12]

@@ -1,5 +1,6 @@
 """What `replay` and `check` found."""
 
+import io
 from collections import Counter
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
@@ -48,7 +49,7 @@ class _Spool:
 
     def __iter__(self) -> Iterator[StoredRun]:
         self._file.seek(0)
-        return map(_decode, self._file)
+        yield from map(_decode, self._file)
 
     def __del__(self) -> None:
         self._file.close()
@@ -137,6 +138,9 @@ async def report_of_ledger(ledger: Ledger) -> Report:
 
 
 def write_report(report: Report, format: Format, out: IO[str]) -> None:
+    if isinstance(out, io.TextIOWrapper):
+        # Whatever the locale, a run id must not end the report, and the page says it is UTF-8.
+        out.reconfigure(encoding="utf-8" if format == "html" else None, errors="backslashreplace")
     if format == "table":
         from auditor.replay.table import write_table
 

@@ -54,7 +54,7 @@ def test_format_1_still_opens(replay):
 def test_the_ledgers_verdicts_come_out_of_its_export(tmp_path, replay, file):
     with engine(tmp_path, fault="error_mismatch") as url, auditor(tmp_path, url) as proxy:
         secret = {"Authorization": "Bearer hush"}
-        bodies = [{"workflow": name} for name in ("broken", "order")]
+        bodies = [{"workflow": name} for name in ("failing", "order")]
         ids = [fetch(f"{proxy.url}/runs/execute", b, headers=secret)[1]["run_id"] for b in bodies]
         verdicts = [proxy.settled(run_id)["verdict"] for run_id in ids]
         live = eventually(proxy.anomalies)
@@ -80,6 +80,9 @@ def test_exporting_a_ledger_that_is_not_there_creates_none(tmp_path):
         lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
         lambda data: data.rstrip(),
         lambda data: data + b"\xef\xbb\xbf" + data,
+        lambda data: data.replace(b'"auditor_export":1,', b"").replace(
+            b',"taken"', b',"auditor_export":1,"taken"'
+        ),
         gzip.compress,
     ],
 )

@@ -83,7 +83,6 @@ def test_a_local_time_offset(file):
 def test_a_missing_body_is_a_gap(replay_har, content):
     told = poll(0.5, "r", "failed")
     told["response"]["content"] = content
-    told["response"]["headers"].append({"name": "Content-Length", "value": "40"})
     closed, rested = events(0, "r", "running"), stored(0.1, "r", "failed")
     assert replay_har(closed, rested).kinds == [("r", "stale_final")]
     result = replay_har(closed, rested, told)
@@ -184,8 +183,8 @@ def test_an_entry_without_a_duration_proves_nothing(replay_har):
         (lambda text: text + "more", "more after the end"),
         (lambda text: gzip.compress(text.encode())[:-20], "damaged gzip"),
         (lambda text: text.encode("utf-16"), "UTF-8"),
-        (lambda text: '{"entries": []}', "no log.entries"),
-        (lambda text: "", "no log.entries"),
+        (lambda text: '{"log": {}}', "no log.entries"),
+        (lambda text: "", "is empty"),
     ],
 )
 def test_damage_is_one_line_that_names_the_place(replay, file, damage, problem):

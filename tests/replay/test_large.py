@@ -10,6 +10,7 @@ import pytest
 from auditor.ledger.base import Fleet
 from auditor.model.facts import Claim, encode_facts
 from auditor.replay.export import header_lines
+from tests.replay import hars
 from tests.replay.generate import LIE_EVERY, identity, write_export, write_har
 from tests.support.processes import AUDITOR
 
@@ -41,6 +42,16 @@ def test_a_million_facts_of_one_run(tmp_path):
             poll = Claim(run_id="r", begin=at, end=at, role="snapshot", statuses=("running",))
             out.write(encode_facts([poll]))
     assert sum(runs_within_300_mib(tmp_path / "export").values()) == 1
+
+
+def test_a_har_of_entries_near_the_limit(tmp_path):
+    with (tmp_path / "har").open("w") as out:
+        out.write('{"log": {"entries": [')
+        for at in range(4):
+            before, after = json.dumps(hars.entry(at, "GET /runs/r", "@")).split("@")
+            out.writelines(["," * bool(at), before, *["x" * 10**6] * 60, after])
+        out.write("]}}")
+    assert runs_within_300_mib(tmp_path / "har", "--profile", "reference")["inconclusive"] == 1
 
 
 def test_a_har_of_500_mb(tmp_path):

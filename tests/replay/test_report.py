@@ -70,6 +70,15 @@ def test_a_known_issue_is_shown_and_does_not_fail(replay_har, file, format):
         assert (len(result.json["anomalies"]), len(result.json["known"])) == (0, 1)
 
 
+@pytest.mark.parametrize(("format", "shown"), [("table", b"\\xe9"), ("html", "é".encode())])
+def test_an_ascii_locale(file, format, shown):
+    command = [*AUDITOR, "replay", file(har(*MIXED)), "--profile=reference", "--assume-settled"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*command, "--format", format], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert shown in done.stdout
+
+
 def test_a_terminal_gets_a_progress_bar_apart_from_the_report(file):
     ours, theirs = pty.openpty()
     path = file(har(*MIXED), "shown.har")
