@@ -224,7 +224,7 @@ class Checker:
 
         tidy = len(facts) > (_TIDY_PENDING if judgement.verdict == "pending" else _TIDY)
         if tidy:
-            kept = compact(facts, self._limits)
+            kept = compact(facts, self._limits, judgement.anomalies)
             if any(type(fact) is Gap and fact not in facts for fact in kept):
                 self._metrics.drop("long_timeline")
             ends = {fact.end for fact in kept} | {fact.until for fact in kept}

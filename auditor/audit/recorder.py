@@ -46,6 +46,7 @@ class Recorder:
         #: What each poller was last told, and its repeats of that, which are not yet queued.
         self._told: dict[_Poller, Claim] = {}
         self._repeats: dict[_Poller, Claim] = {}
+        self._pollers: dict[str, list[_Poller]] = {}
         self._queued = 0
         #: Facts that were taken and have not reached the ledger.
         self.unsent = 0
@@ -69,8 +70,10 @@ class Recorder:
         elif type(fact) is Reading:
             self._queue(fact, 0.0)
         elif type(fact) is Listener:
+            self._end_repeats(fact.run_id)
             self._queue(fact, self._soon if fact.ended_by else self._later)
         elif type(fact) is Command:
+            self._end_repeats(fact.run_id)
             self._reader.forget(fact.key)
             self._queue(fact, self._soon, awaits=fact.verb in ("cancel", "suspend"))
         elif type(fact) is Refusal:
@@ -101,7 +104,7 @@ class Recorder:
 
     def release_repeats(self) -> None:
         """Queue the polls that were held. Each poller's next one is then recorded at once."""
-        repeats, self._repeats, self._told = self._repeats, {}, {}
+        repeats, self._repeats, self._told, self._pollers = self._repeats, {}, {}, {}
         for claim in repeats.values():
             self._queue_repeats(claim)
 
@@ -134,9 +137,19 @@ class Recorder:
             return True
         if held := self._repeats.pop(poller, None):
             self._queue_repeats(held)
-        if told is not None or len(self._told) < MAX_POLLERS:
-            self._told[poller] = claim
+        if told is None:
+            if len(self._told) >= MAX_POLLERS:
+                return False
+            self._pollers.setdefault(claim.run_id, []).append(poller)
+        self._told[poller] = claim
         return False
+
+    def _end_repeats(self, run_id: str) -> None:
+        """Polls on the two sides of a command or a stream's end are never repeats."""
+        for poller in self._pollers.pop(run_id, ()):
+            del self._told[poller]
+            if held := self._repeats.pop(poller, None):
+                self._queue_repeats(held)
 
     def _queue_repeats(self, claim: Claim) -> None:
         self._queue(claim, self._soon if ACTIVE.isdisjoint(claim.statuses) else self._later)

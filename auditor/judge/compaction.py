@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from auditor.judge.timeline import is_open, ordered
 from auditor.model.facts import Claim, Command, Fact, Gap, Listener, Mention, Reading, Refusal
+from auditor.model.findings import Anomaly
 from auditor.model.rules import Limits
 from auditor.model.statuses import FAILURE
 
@@ -13,9 +14,13 @@ from auditor.model.statuses import FAILURE
 MAX_FACTS = 1000
 
 
-def compact(facts: Iterable[Fact], limits: Limits) -> list[Fact]:
-    """The same history in fewer facts. What is left out can hide a lie, but never make one."""
-    timeline = _collapse(ordered(facts))
+def compact(facts: Iterable[Fact], limits: Limits, proven: Iterable[Anomaly] = ()) -> list[Fact]:
+    """The same history in fewer facts. What is left out can hide a lie, but never make one.
+
+    The evidence of `proven` anomalies stays as it is, so that a replay finds them again.
+    """
+    evidence = {fact.end for anomaly in proven for fact in anomaly.evidence}
+    timeline = _collapse(ordered(facts), evidence)
     return _shorten(timeline, limits) if len(timeline) > MAX_FACTS else timeline
 
 
@@ -44,7 +49,7 @@ def _audience(fact: Fact) -> Hashable:
     return fact.caller, fact.origin, fact.role, fact.source, stream, traced and fact.trace_id
 
 
-def _collapse(timeline: list[Fact]) -> list[Fact]:
+def _collapse(timeline: list[Fact], evidence: set[float]) -> list[Fact]:
     """In each series of repeats, the first absorbs all but the last.
 
     Anything new ends every series, so the facts on both sides of a change are always kept.
@@ -54,7 +59,8 @@ def _collapse(timeline: list[Fact]) -> list[Fact]:
     series: dict[Hashable, list[int]] = {}
     for fact in timeline:
         channel, content = (type(fact), fact.route), _content(fact)
-        if content is None or said.get(channel) != content:
+        is_evidence = fact.end in evidence or fact.until in evidence
+        if content is None or is_evidence or said.get(channel) != content:
             said[channel] = content
             series.clear()
         places = series.setdefault((channel, _audience(fact)), [])

@@ -96,6 +96,7 @@ def _recheck(case: Case, claim: Claim, shown: Reading) -> None:
 def stale_read(case: Case) -> None:
     """Look-alikes: `running` before a later failure; a slow poll that overlaps it."""
     readings, index, rested = case.readings, 0, None
+    late: list[Fact] = []
     for claim in case.claims:
         if claim.role != "snapshot" or not active(claim):
             continue
@@ -111,11 +112,16 @@ def stale_read(case: Case) -> None:
                 or case.gap(rested.begin, reading.end)
             ):
                 rested = reading
-        if rested and not case.agrees(claim, rested.status) and _stale_read(case, claim, rested):
+        if (
+            rested
+            and not case.agrees(claim, rested.status)
+            and _stale_read(case, claim, rested, late)
+        ):
             return
 
 
-def _stale_read(case: Case, claim: Claim, rested: Reading) -> bool:
+def _stale_read(case: Case, claim: Claim, rested: Reading, late: list[Fact]) -> bool:
+    """`late` gathers a claim and a reading that came too long after it to be proof alone."""
     lag = max(case.settle, claim.lag)
     if case.apart(rested, claim) <= lag or causes.disturbed(case, rested, claim):
         return False
@@ -124,16 +130,20 @@ def _stale_read(case: Case, claim: Claim, rested: Reading) -> bool:
             return False
         if case.apart(claim, reading) < 0:
             continue
-        # A run that can move on unseen may have left this status and come back to it.
-        if case.moves_on([rested.status]) and (claim.lag or not case.prompt(claim, reading)):
+        # A run that can move on unseen may have left this status and come back to it, but
+        # hardly twice with no reading the wiser.
+        doubtful = case.moves_on([rested.status]) and not case.prompt(claim, reading)
+        if doubtful and (not late or late[-1] is reading):
+            late[:] = claim, reading
             return False
-        if claim.dated or case.gap(rested.begin, reading.end):
+        unsure = claim.dated or (claim.lag and case.moves_on([rested.status]))
+        if unsure or case.gap(rested.begin, reading.end):
             return False
         summary = (
             f"{audience(claim)} {told(claim)}, though the store had held {rested.status} "
             f"for at least {format_duration(claim.begin - rested.end)}."
         )
-        evidence: list[Fact] = [claim, rested, reading]
+        evidence: list[Fact] = [claim, rested, *(late if doubtful else ()), reading]
         case.accuse("stale_read", summary, evidence, told=claim.statuses[0], stored=rested.status)
         return True
     if not case.pursue(claim, 0.0, eager=True):

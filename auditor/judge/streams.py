@@ -204,7 +204,6 @@ def stale_final(case: Case) -> None:
 
 def _came_back(case: Case, listener: Listener, deadline: float) -> bool:
     """Whether any client went on listening or asking. Any, since credentials get refreshed."""
-    ended = listener.end - case.skew
     for other in reversed(case.listeners):
         outlasts = other.ended_by is None or (other.until, other.id) > (listener.end, listener.id)
         if other.promises and outlasts and other.begin <= deadline:
@@ -213,7 +212,10 @@ def _came_back(case: Case, listener: Listener, deadline: float) -> bool:
         return True
     polls = (c for c in case.claims if c.role == "snapshot" and c.polls and not at_rest(c))
     asked: chain[Fact] = chain(polls, case.refusals, (m for m in case.mentions if m.polls))
-    return sum(fact.count for fact in asked if fact.until > ended) > 1
+    return (
+        sum(fact.count for fact in asked if fact.until + case.margin(fact, listener) > listener.end)
+        > 1
+    )
 
 
 def _audible(case: Case, listener: Listener) -> list[Claim]:

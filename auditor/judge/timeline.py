@@ -1,7 +1,7 @@
 """One run's facts in order, and what their intervals prove."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -87,6 +87,19 @@ def active(claim: Claim) -> bool:
     return bool(claim.statuses) and ACTIVE.issuperset(claim.statuses)
 
 
+def _restart(start: Claim) -> Command:
+    """A start under an id that was used before may have replaced that run."""
+    return Command(
+        run_id=start.run_id,
+        begin=start.begin,
+        end=start.end,
+        origin=start.origin,
+        id="start",
+        verb="retry",
+        state="unknown",
+    )
+
+
 class Timeline:
     def __init__(
         self, facts: Iterable[Fact], gaps: Sequence[Gap], traits: Traits, limits: Limits
@@ -100,6 +113,7 @@ class Timeline:
         self.listeners: list[Listener] = groups.get(Listener, [])
         #: Those that may have taken effect: all but the rejected.
         self.commands: list[Command] = [c for c in groups.get(Command, ()) if c.state != "rejected"]
+        self.commands += map(_restart, self._starts_after_an_ending())
         #: Every read of the store, and those that gave a known status or "absent".
         self.attempts: list[Reading] = _occurrences(groups.get(Reading, []))
         self.readings = [r for r in self.attempts if r.status or r.outcome == "absent"]
@@ -109,16 +123,27 @@ class Timeline:
         self._traffic = groups
         self._words: dict[str, list[Claim]] | None = None
 
+    def _starts_after_an_ending(self) -> Iterator[Claim]:
+        ended = None
+        for claim in self.claims:
+            if ended and claim.role == "start" and not at_rest(claim) and self.before(ended, claim):
+                yield claim
+            elif not ended and at_rest(claim):
+                ended = claim
+
     def first_traffic(self) -> Fact | None:
         return min((group[0] for group in self._traffic.values()), key=_END, default=None)
 
     def last_traffic(self) -> float:
         return max((fact.until for group in self._traffic.values() for fact in group), default=0.0)
 
+    def margin(self, one: Fact, other: Fact) -> float:
+        """How far the clocks that stamped two facts may differ."""
+        return 0.0 if one.origin == other.origin else self.skew
+
     def apart(self, first: Fact, second: Fact) -> float:
         """The time that provably passed between two facts; negative if they may overlap."""
-        margin = 0.0 if first.origin == second.origin else self.skew
-        return second.begin - first.end - margin
+        return second.begin - first.end - self.margin(first, second)
 
     def before(self, first: Fact, second: Fact) -> bool:
         if isinstance(first, Command | Listener) and is_open(first):

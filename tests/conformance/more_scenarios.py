@@ -194,6 +194,35 @@ async def stream_closes_after_a_halt_and_a_resume(run):
     run.store("failed")
 
 
+@lie("stale_final", told="running", stored="failed")
+async def polls_before_the_close_are_not_asking_again(run):
+    run.store("running")
+    stream = await run.sse()
+    for _ in range(4):
+        await run.poll("running")
+    await run.wait(0.1)
+    await stream.server_closes()
+    await run.poll("running")
+    run.store("failed")
+
+
+@lie("stale_read", told="running", stored="suspended")
+async def polls_hide_a_halt(run):
+    run.store("suspended")
+    for _ in range(14):
+        await run.poll("running")
+        await run.wait(0.35)
+
+
+@honest("consistent")
+async def id_is_used_again(run):
+    run.store("failed")
+    await run.execute("failed")
+    await run.wait(0.5)
+    run.store("running")
+    await run.start()
+
+
 @honest("consistent")
 async def client_reconnects_with_a_new_token(run):
     run.store("running")

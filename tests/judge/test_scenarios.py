@@ -33,5 +33,5 @@ def test_hindsight_finds_the_same_in_any_order_doubled_or_compacted(scenario):
     live = {anomaly.id for anomaly in run.anomalies.values()}
     doubled = run.facts * 2
     random.Random(1).shuffle(doubled)
-    for facts in (run.facts, doubled, compact(run.facts, LIMITS)):
+    for facts in (run.facts, doubled, compact(run.facts, LIMITS, run.anomalies.values())):
         assert {anomaly.id for anomaly in run.judge(facts).anomalies} == live
