@@ -10,8 +10,9 @@ from auditor.admin import serve_admin
 from auditor.admin.links import run_path
 from auditor.errors import UsageError
 from auditor.units import parse_address
-from tests.admin.bench import AWKWARD_IDS, honest, lie, unreadable
+from tests.admin.bench import AWKWARD_IDS, honest, lie, open_bench, unreadable
 from tests.support.processes import AUDITOR
+from tests.support.redis import redis_server
 
 
 async def listed(bench, query=""):
@@ -165,3 +166,19 @@ async def test_a_busy_port_is_one_line(bench):
     with pytest.raises(UsageError, match=r"--admin: cannot listen .* in use"):
         async with serve_admin(parse_address(bench.url.removeprefix("http://")), bench.backend):
             pass
+
+
+@pytest.mark.slow
+async def test_redis_serves_the_same_until_it_is_down(tmp_path):
+    paths = "/", "/?search=a/b", "/runs/a%2Fb", "/api/anomalies", "/api/facts/a%2Fb"
+    with redis_server(tmp_path, password="hunter2") as server:
+        async with open_bench(tmp_path, ledger=server.url) as bench:
+            await bench.record("a/b", lie())
+            for path in paths:
+                reply = await bench.call(path)
+                assert reply.status == 200 and "a/b" in str(reply.body), path
+            assert (await bench.call("/api/anomalies?cursor=junk")).status == 400
+            server.kill()
+            for path in paths:
+                reply = await bench.call(path)
+                assert reply.status == 503 and "hunter2" not in str(reply.body), path
