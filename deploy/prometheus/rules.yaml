@@ -135,8 +135,12 @@ groups:
           description: "Runs of {{ $labels.job }} with that status are not judged."
           runbook_url: docs/runbook.md#auditorunmappedstatuses
 
+      # Two reasons have alerts of their own, and a deferred read is made later.
       - alert: AuditorDropping
-        expr: sum by (namespace, job, reason) (rate(auditor_dropped_total{reason!~"unmapped_status|paused"}[5m])) > 0
+        expr: |
+          sum by (namespace, job, reason) (
+            rate(auditor_dropped_total{reason!~"unmapped_status|paused|read_deferred"}[5m])
+          ) > 0
         for: 15m
         labels: {severity: warning, category: blind}
         annotations:

@@ -5,8 +5,9 @@ imagePullSecrets: []
 # More than one needs Redis.
 replicas: 1
 
-# The ledger, and the reference engine's shared store. Give a URL, or the name of a Secret that
-# holds it under the key `url`. With neither, the ledger is a SQLite file that ends with the pod.
+# The ledger, and the reference engine's shared store, which cannot be a Cluster. Give a URL, or
+# the name of a Secret that holds it under the key `url`. With neither, the ledger is a SQLite
+# file that ends with the pod.
 redis:
   url: ""
   existingSecret: ""
