@@ -141,7 +141,7 @@ class Tap:
             self._finish(self._receiving, "client", at)
 
     def server_eof(self, at: float) -> None:
-        if self._replies.ends_by_close and not (self._upgraded or self._lost):
+        if self._replies.ends_by_close and not (self._upgraded or self._lost or self._over):
             self._at = at
             try:
                 self._reply_body(b"", True)

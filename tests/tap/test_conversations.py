@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from auditor.tap.framing import split
 from auditor.tap.http import Fields
-from tests.tap.cases import CASES, GET, OK, client, server
+from tests.tap.cases import CASES, GET, OK, UNTIL_CLOSE, client, server
 from tests.tap.messages import chunked, chunks, frame, reply, request, switching, upgrade
 from tests.tap.recorder import Recorder, Seen, cut_by, pieces_of, play
 
@@ -133,8 +133,11 @@ def test_an_observer_that_always_raises_never_reaches_the_relay(caplog):
     assert caplog.records
 
 
-def test_the_rest_of_a_reply_to_a_client_that_has_reset_is_ignored():
-    seen = play([client(GET), server(OK[:-1]), ("client", "reset"), server(OK[-1:], OK)])
+@pytest.mark.parametrize(
+    ("begun", "rest"), [(OK[:-1], server(OK[-1:], OK)), (UNTIL_CLOSE, ("server", "eof"))]
+)
+def test_the_rest_of_a_reply_to_a_client_that_has_reset_is_ignored(begun, rest):
+    seen = play([client(GET), server(begun), ("client", "reset"), rest])
     assert (seen.exchanges[0].ending, seen.unobserved_for) == (("client",), [])
 
 
