@@ -49,9 +49,8 @@ async def open_sqlite(path: Path, service: str | None, *, create: bool) -> Ledge
 async def probe_sqlite(path: Path, service: str) -> tuple[Identity, Fleet] | None:
     database = await _database(path)
     try:
-        if await database.probe() and await database.read(reads.services):
-            return await SqliteLedger(database, service).describe()
-        return None
+        services = await database.read(reads.services) if await database.probe() else None
+        return await SqliteLedger(database, service).describe() if services else None
     finally:
         await database.close()
 

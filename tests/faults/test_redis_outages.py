@@ -1,0 +1,86 @@
+"""Redis down, frozen, or back without what it had."""
+
+import time
+
+import pytest
+
+from tests.faults.rig import QUICK, assert_recovers, replicas, urls, wait_for_ledger
+from tests.faults.traffic import flowing
+from tests.support.processes import auditor
+from tests.support.redis import redis_cluster
+
+pytestmark = pytest.mark.faults
+
+
+def test_down_for_thirty_seconds(tmp_path, upstream, redis):
+    with replicas(2, tmp_path, upstream, ledger=redis.url) as proxies:
+        with flowing(urls(proxies)) as traffic:
+            time.sleep(2)
+            redis.client.shutdown(save=True)
+            down = time.time()
+            time.sleep(30)
+            for proxy in proxies:
+                assert proxy.metric("auditor_ledger_up") == 0
+                assert proxy.metric("auditor_ledger_errors_total", reason="unreachable")
+                assert 1 <= proxy.log.read_text().count(str(redis.port)) <= 5
+            redis.start()
+            time.sleep(2)
+        assert traffic.failures == []
+        audit = assert_recovers(proxies, traffic)
+    assert audit.has_gap(down + 15, down + 15)
+    # So little traffic fits in the buffer.
+    assert all(run.id in audit.runs for run in traffic.runs)
+
+
+def test_frozen(tmp_path, upstream, redis):
+    with replicas(2, tmp_path, upstream, ledger=redis.url) as proxies:
+        with flowing(urls(proxies)) as traffic:
+            time.sleep(2)
+            with redis.frozen():
+                wait_for_ledger(proxies[0], up=False)
+                time.sleep(4)
+            time.sleep(2)
+        assert traffic.failures == []
+        assert_recovers(proxies, traffic)
+
+
+@pytest.mark.parametrize("snapshot", [False, True], ids=["empty", "from an old snapshot"])
+def test_back_at_once_without_what_it_had(tmp_path, upstream, redis, snapshot):
+    with replicas(2, tmp_path, upstream, ledger=redis.url) as proxies:
+        with flowing(urls(proxies), rate=60) as traffic:
+            time.sleep(1)
+            if snapshot:
+                redis.client.save()
+            time.sleep(0.5)
+            lost = time.time()
+            redis.kill()
+            redis.start()
+            time.sleep(2)
+        assert traffic.failures == []
+        assert assert_recovers(proxies, traffic).has_gap(lost, lost)
+
+
+def test_a_cluster_loses_a_node_and_its_shards(tmp_path, upstream):
+    with (
+        redis_cluster(tmp_path) as cluster,
+        replicas(2, tmp_path, upstream, ledger=cluster.url) as proxies,
+    ):
+        with flowing(urls(proxies), rate=40) as traffic:
+            time.sleep(2)
+            cluster.nodes[1].kill()
+            cluster.nodes[1].start()
+            cluster.wait_until_whole()
+            time.sleep(2)
+        assert traffic.failures == []
+        assert_recovers(proxies, traffic)
+
+
+def test_down_from_the_start(tmp_path, upstream, redis):
+    redis.kill()
+    with auditor(tmp_path, upstream, ledger=redis.url, **QUICK) as proxy:
+        with flowing([proxy.url]) as traffic:
+            time.sleep(2)
+            redis.start()
+            time.sleep(1)
+        assert traffic.failures == []
+        assert_recovers([proxy], traffic)
