@@ -10,7 +10,6 @@ vocabulary, routes, paths      the compiled parts of a `Profile` (in compiled)
 extractor, call, stream        one observer, one exchange, one stream; recorder writes their facts
 sieve                          which frames are worth decoding
 interpreter                    stored records -> readings
-trial, learn                   `auditor profile test` and `auditor profile learn`
 """
 
 from auditor.profile.compiled import Profile

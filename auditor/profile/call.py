@@ -20,6 +20,12 @@ State = Literal["sent", "accepted", "rejected", "unknown"]
 _RECORDS = re.compile(r"ndjson|jsonl|json-?lines|json-seq|stream\+json|json-stream")
 
 
+def framing_of(headers: Headers) -> Literal["sse", "records"] | None:
+    """The kind of stream that a reply's content type announces."""
+    media = (headers.get("content-type") or "").lower()
+    return "sse" if "event-stream" in media else "records" if _RECORDS.search(media) else None
+
+
 def _state(rule: Rule | None, code: int) -> State:
     """What became of a command. A 5xx, a redirect or a timeout may hide an acceptance."""
     if rule is None:
@@ -79,6 +85,7 @@ class Call(Recorder):
         self._phase = "waiting"
         self.route = route
         self.desk.matched += 1
+        self.desk.last_route = route.name
         self.identify(headers)
         if route.command or route.waits:
             self.id = self.desk.new_id(self.began)
@@ -168,12 +175,8 @@ class Call(Recorder):
             return "websocket"
         if not 200 <= code < 300 or code == 204 or stated == "websocket":
             return None
-        media = (headers.get("content-type") or "").lower()
-        if "event-stream" in media:
-            return "sse"
-        if _RECORDS.search(media):
-            return "records"
-        return stated or (None if "json" in media else "sse")
+        is_json = "json" in (headers.get("content-type") or "").lower()
+        return framing_of(headers) or stated or (None if is_json else "sse")
 
     def body(self, data: bytes, at: float) -> None:
         if self._phase != "waiting":

@@ -144,8 +144,14 @@ def _lint(node: Node) -> None:
             if dotted(side) in (("true",), ("false",), ("null",)):
                 word = side["value"]
                 raise ProfileFault(f"a bare {word} is a field's name; write `{word}` in backticks")
-    if node["type"] != "function_expression":
-        return
+    is_step = node["type"] in {*_CHAINS, "flatten"} - {"pipe"}
+    if is_step and node["children"][0]["type"] == "not_expression":
+        raise ProfileFault("!a.b means (!a).b, which is always null; write !(a.b)")
+    if node["type"] == "function_expression":
+        _lint_call(node)
+
+
+def _lint_call(node: Node) -> None:
     name, arguments = node["value"], node["children"]
     known: dict[str, Any] = _FUNCTIONS.FUNCTION_TABLE
     if name not in known:

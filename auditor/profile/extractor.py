@@ -25,6 +25,11 @@ class Extractor:
         """How many requests matched a route."""
         return self._desk.matched
 
+    @property
+    def last_route(self) -> str:
+        """The name of the route that matched last."""
+        return self._desk.last_route
+
     def begin(self, method: str, target: str, at: float) -> Exchange | None:
         self.requests += 1
         table = self._tables.get(method)

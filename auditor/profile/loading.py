@@ -132,6 +132,9 @@ def _validated(data: dict[str, Any]) -> Description:
     elif error["type"] == "literal_error":
         choices = re.findall(r"'(\w+)'", error["ctx"]["expected"])
         message = f"{error['input']!r} is not known; {suggest(error['input'], choices)}"
+    elif error["type"] == "string_pattern_mismatch":
+        is_path = place == ("prefix",)
+        message = "write a path, such as /api" if is_path else "use letters, digits and - only"
     else:
         message = _ADVICE.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     raise ProfileFault(message, *_as_written(data, place))

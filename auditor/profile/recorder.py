@@ -27,6 +27,7 @@ class Desk:
         self.credentials = profile.credentials
         self.reused_headers = profile.store.reused_headers
         self.matched = 0
+        self.last_route = ""
         self.caller = lru_cache(maxsize=256)(self._caller)
         self._key = hashlib.blake2b(caller_key).digest()
         self._serial = count()

@@ -131,3 +131,14 @@ class Description(_Model):
     cancellable: Many[Status] = Field((), description="endings that a cancel can still replace")
     deletes_on: Many[Status] = Field((), description="statuses at which the record may be deleted")
     wrappers: Many[str] = Field((), description="error types that wrap another")
+
+
+def json_schema() -> dict[str, Any]:
+    """The schema for editors. It requires no key, since a file may inherit any with `extends`."""
+    schema = Description.model_json_schema()
+    for model in (schema, schema["$defs"]["Route"]):
+        del model["required"]
+    routes = schema["properties"]["routes"]["patternProperties"]
+    for pattern, route in routes.items():
+        routes[pattern] = {"anyOf": [route, {"type": "null"}]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -13,7 +13,7 @@ from auditor.profile.expressions import Node, dotted, is_text
 from auditor.profile.routes import Route, Rule
 from auditor.profile.vocabulary import Word
 
-_PLAIN = re.compile(r"[\w .:-]+", re.ASCII)
+_PLAIN = re.compile(r"[\w .:/-]+", re.ASCII)
 
 #: Bytes of which at least one must be present; None if nothing can be said.
 Needles = frozenset[bytes] | None
@@ -75,8 +75,9 @@ class Sieve:
                 needles.setdefault(needle, _repeats(needle, repeated))
         self._needles = tuple(needles.items())
         letters = sorted(set(b"".join(needles)) - set(b'"'))
-        escapes = b"|".join(b"%02x" % letter for letter in letters)
-        self._escaped = re.compile(rb"\\u00(?i:%b)" % escapes).search
+        codes = b"|".join(b"%02x" % letter for letter in letters)
+        slash = b"|/" if ord("/") in letters else b""
+        self._escaped = re.compile(rb"\\(?:u00(?i:%b)%b)" % (codes, slash)).search
 
     def catches(self, data: bytes) -> bool:
         for needle, repeats in self._needles:

@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+from datetime import UTC, datetime
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -28,6 +30,7 @@ def replayed(har, profile):
     return json.loads(command("replay", har, "--profile", profile, *options)[1])
 
 
+@cache
 def profile_of(name_or_text):
     is_text = ":" in name_or_text
     return parse_profile(name_or_text, "test.yaml") if is_text else load_profile(name_or_text)
@@ -48,7 +51,7 @@ class Wire:
         self.facts, self.drops, self.lent, self.endings = [], [], [], []
         self.add, self.dropped = self.facts.append, self.drops.append
         self.extractor = Extractor(profile_of(profile), self, caller_key)
-        self.now = NOW
+        self.now, self._taken = NOW, 0
 
     def lend(self, key, headers):
         self.lent.append((key, headers))
@@ -99,7 +102,7 @@ class Wire:
 
     def taken(self):
         """The facts since the last call, in brief. `facts` keeps them all."""
-        start, self._taken = getattr(self, "_taken", 0), len(self.facts)
+        start, self._taken = self._taken, len(self.facts)
         return [brief(fact) for fact in self.facts[start:]]
 
 
@@ -117,3 +120,42 @@ def brief(fact):
         case "Refusal":
             return f"{run} {fact.reason}"
     return f"{run} gap {fact.reason}"
+
+
+class Har:
+    """A recording, one exchange a second."""
+
+    def __init__(self):
+        self.entries = []
+
+    def add(self, request, reply=None, code=200, *, body=None, headers=None, media=None, socket=()):
+        method, target = request.split(" ")
+        at = NOW + len(self.entries)
+        text = reply if isinstance(reply, str) else "" if reply is None else json.dumps(reply)
+        entry = {
+            "startedDateTime": datetime.fromtimestamp(at, UTC).isoformat(),
+            "time": 20,
+            "request": {"method": method, "url": f"http://engine.test{target}", "headers": []},
+            "response": {
+                "status": code,
+                "headers": [{"name": k, "value": v} for k, v in (headers or {}).items()],
+                "content": {"mimeType": media or "application/json", "text": text},
+            },
+        }
+        if body is not None:
+            entry["request"]["postData"] = {"text": json.dumps(body)}
+        if socket:
+            messages = ({"type": "receive", "time": at, "data": json.dumps(m)} for m in socket)
+            entry["_webSocketMessages"] = list(messages)
+        self.entries.append(entry)
+        return self
+
+    def sse(self, request, *events):
+        """Each event is its data, or (name, data)."""
+        pairs = (event if isinstance(event, tuple) else ("", event) for event in events)
+        lines = (f"event: {n}\n" * bool(n) + f"data: {json.dumps(d)}\n\n" for n, d in pairs)
+        return self.add(request, "".join(lines), media="text/event-stream")
+
+    def saved(self, path):
+        path.write_text(json.dumps({"log": {"entries": self.entries}}))
+        return path

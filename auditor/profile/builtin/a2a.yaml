@@ -52,7 +52,7 @@ routes:
     role: start
     run: &task body.result.task.id || body.result.status && body.result.id
     status: *state
-    replies: [{when: "!body.result.task && !body.result.status"}]
+    replies: [{when: "!(body.result.task) && !(body.result.status)"}]
   send:
     request: POST /
     when: sends(request)

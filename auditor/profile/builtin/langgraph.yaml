@@ -12,6 +12,9 @@ allowed:
 # A rollback, which another run can cause, deletes the run that it cancels.
 deletes_on: cancelled
 
+define:
+  of_root: "!(params.namespace)"
+
 routes:
   start:
     request: POST /threads/{thread}/runs
@@ -23,7 +26,7 @@ routes:
     request: POST /threads/{thread}/commands
     role: start
     run: body.result.run_id
-    replies: [{when: "!body.result.run_id"}]
+    replies: [{when: "!(body.result.run_id)"}]
   poll:
     request: GET /threads/{thread}/runs/{run_id}
     role: snapshot
@@ -92,13 +95,13 @@ routes:
     framing: websocket
     run: capture(body.event_id, '^synth:([^:]+):')
     frames:
-      - when: "!body.params.namespace && body.params.data.event == 'interrupted' && body.method == 'lifecycle'"
+      - when: of_root(body) && body.params.data.event == 'interrupted' && body.method == 'lifecycle'
         means: [suspended, cancelled]
         at: body.params.timestamp
-      - when: "!body.params.namespace && body.params.data.event == 'failed' && body.method == 'lifecycle'"
+      - when: of_root(body) && body.params.data.event == 'failed' && body.method == 'lifecycle'
         means: [failed, timed_out]
         at: body.params.timestamp
-      - when: "!body.params.namespace && body.method == 'lifecycle'"
+      - when: of_root(body) && body.method == 'lifecycle'
         status: body.params.data.event
         at: body.params.timestamp
 

@@ -44,4 +44,4 @@ store:
   invariants:
     early-exit-with-nothing-skipped:
       statuses: completed_early
-      broken: record.steps && !record.steps[?status == 'skipped']
+      broken: record.steps && !(record.steps[?status == 'skipped'])

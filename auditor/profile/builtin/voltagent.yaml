@@ -67,7 +67,7 @@ routes:
         status: body.status
         at: body.timestamp
       # The stream itself broke, and says so.
-      - when: body.type == 'error' && !body.executionId
+      - when: body.type == 'error' && !(body.executionId)
         outcome: rejected
   attach:
     request: GET /workflows/{workflow}/executions/{run_id}/stream
@@ -79,7 +79,7 @@ routes:
     framing: websocket
     frames:
       - when: >-
-          body.type == 'OBSERVABILITY_EVENT' && !body.data.span.parentSpanId
+          body.type == 'OBSERVABILITY_EVENT' && !(body.data.span.parentSpanId)
           && body.data.span.attributes."workflow.state"
         run: body.data.span.attributes."workflow.execution.id"
         key:
