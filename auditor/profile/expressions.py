@@ -7,6 +7,7 @@ route what to decode, and how early the run is known.
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import jmespath
@@ -22,6 +23,7 @@ Getter = Callable[[Any], Any]
 Context = dict[str, Any]
 
 _FUNCTIONS = ProfileFunctions()
+_TABLE: dict[str, Any] = _FUNCTIONS.FUNCTION_TABLE
 _INTERPRETER = TreeInterpreter(Options(custom_functions=_FUNCTIONS))
 #: Nodes whose later children see the first child's result, not the node's own input.
 _CHAINS = {
@@ -117,9 +119,17 @@ def _compile(node: Node) -> Getter:
             return lambda value: then(first(value))
         case "filter_projection", [source, pick, test]:
             return _filter(source, pick, test)
+        case "function_expression", [argument] if _takes_anything(name):
+            function = partial(_TABLE[name]["function"], _FUNCTIONS)
+            return lambda value: function(argument(value))
         case "function_expression", arguments:
             return lambda value: _FUNCTIONS.call_function(name, [get(value) for get in arguments])
     return lambda value: _INTERPRETER.visit(node, value)
+
+
+def _takes_anything(function: str) -> bool:
+    """Whether the library's check of the arguments' types, which is slow, can be left out."""
+    return not any(parameter["types"] for parameter in _TABLE[function]["signature"])
 
 
 def is_text(node: Node) -> bool:
@@ -153,10 +163,9 @@ def _lint(node: Node) -> None:
 
 def _lint_call(node: Node) -> None:
     name, arguments = node["value"], node["children"]
-    known: dict[str, Any] = _FUNCTIONS.FUNCTION_TABLE
-    if name not in known:
-        raise ProfileFault(f"no function {name}; {suggest(name, sorted(known))}")
-    takes = known[name]["signature"]
+    if name not in _TABLE:
+        raise ProfileFault(f"no function {name}; {suggest(name, sorted(_TABLE))}")
+    takes = _TABLE[name]["signature"]
     if len(arguments) < len(takes) or (len(arguments) > len(takes) and "variadic" not in takes[-1]):
         raise ProfileFault(f"{name} takes {len(takes)} argument(s), not {len(arguments)}")
     if name == "capture":

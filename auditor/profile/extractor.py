@@ -10,6 +10,7 @@ from auditor.profile.recorder import Desk
 
 #: A tap reports blindness at most once in this many seconds.
 _BLIND_FOR = 0.1
+_RAW = re.compile(r"[^\x00-\x7f]")
 _ORIGIN = re.compile(r"[A-Za-z]+://[^/?]*/?")
 
 
@@ -30,11 +31,18 @@ class Extractor:
         """The name of the route that matched last."""
         return self._desk.last_route
 
+    def rekey(self, caller_key: bytes) -> None:
+        """Hash callers with another key from now on, as when the ledger's own arrives late."""
+        self._desk.rekey(caller_key)
+
     def begin(self, method: str, target: str, at: float) -> Exchange | None:
         self.requests += 1
         table = self._tables.get(method)
         if table is None:
             return None
+        if not target.isascii():
+            # Servers decode raw bytes in different ways. Let them spoil the id that they are in.
+            target = _RAW.sub("%ff", target)
         match = table.match(target)
         if match is None:
             # A client that takes the relay for a forward proxy sends the whole URL.

@@ -28,9 +28,12 @@ class Desk:
         self.reused_headers = profile.store.reused_headers
         self.matched = 0
         self.last_route = ""
-        self.caller = lru_cache(maxsize=256)(self._caller)
-        self._key = hashlib.blake2b(caller_key).digest()
         self._serial = count()
+        self.rekey(caller_key)
+
+    def rekey(self, caller_key: bytes) -> None:
+        self._key = hashlib.blake2b(caller_key).digest()
+        self.caller = lru_cache(maxsize=256)(self._caller)
 
     def _caller(self, *credentials: str | None) -> str:
         if not any(credentials):

@@ -80,6 +80,13 @@ def test_what_a_recorded_route_tells(engine, name, route, expected):
     assert told(engine, name, route) == expected
 
 
+@pytest.mark.parametrize("route", ["execute", "stream"])
+def test_voltagent_run_with_a_chosen_id_may_overwrite_another(route):
+    wire = Wire("voltagent")
+    wire.ask(f"POST /workflows/w/{route}", {"options": {"executionId": "a"}})
+    assert wire.taken() == ["a?workflow=w set sent", "a?workflow=w listens open"]
+
+
 def test_voltagent_replay_answers_for_a_new_run():
     reply = {"data": {"executionId": "new", "status": "error"}}
     facts = Wire("voltagent").call("POST /workflows/w/executions/old/replay", reply)

@@ -46,6 +46,16 @@ def test_what_cannot_be_an_id_is_counted_and_gives_no_fact(run_id):
 
 def test_a_path_that_is_not_text_names_no_run():
     assert Wire().call("GET /runs/%ff", DONE) == []
+    assert Wire().call("GET /runs/caf\xc3\xa9", DONE) == []
+
+
+def test_a_new_key_replaces_every_callers_hash():
+    wire, other, headers = Wire(), Wire(caller_key=b"late"), {"cookie": "c"}
+    wire.call("GET /runs/a", DONE, headers=headers)
+    wire.extractor.rekey(b"late")
+    for each in (wire, other):
+        each.call("GET /runs/a", DONE, headers=headers)
+    assert wire.facts[0].caller != wire.facts[1].caller == other.facts[0].caller
 
 
 @pytest.mark.parametrize(

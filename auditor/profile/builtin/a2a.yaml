@@ -27,6 +27,16 @@ define:
 # The top-level `id` is the call's, never the task's. Errors come with HTTP 200. A plain message
 # in reply makes no task, and has no status.
 routes:
+  get:
+    request: POST /
+    when: request.method == 'GetTask' || request.method == 'tasks/get'
+    role: snapshot
+    run: request.params.id
+    status: body.result.status.state
+    replies:
+      - &unknown-task {when: "body.error.code == `-32001`", outcome: not_found}
+      - {code: 404}
+
   # A continued task keeps its id. An answer that does not wait may still show the old state.
   continue-in-background:
     request: POST /
@@ -34,7 +44,7 @@ routes:
     command: resume
     run: request.params.message.taskId
     replies: &errors
-      - &unknown-task {when: "body.error.code == `-32001`", outcome: not_found}
+      - *unknown-task
       # An executor that raises gives an internal error, having run.
       - {when: "body.error.code == `-32603`", outcome: unknown}
       - {when: body.error, outcome: rejected}
@@ -83,13 +93,6 @@ routes:
     run: request.params.id
     frames: *events
 
-  get:
-    request: POST /
-    when: request.method == 'GetTask' || request.method == 'tasks/get'
-    role: snapshot
-    run: request.params.id
-    status: body.result.status.state
-    replies: [*unknown-task, {code: 404}]
   list:
     request: POST /
     when: request.method == 'ListTasks'

@@ -5,6 +5,14 @@ statuses:
   error: failed
 
 routes:
+  # A client may choose the run's id, and so overwrite a stored run in any state.
+  execute-with-id:
+    request: POST /workflows/{workflow}/execute
+    when: &chosen request.options.executionId
+    run: *chosen
+    command: set
+    role: result
+    status: body.data.status
   # `success: true` describes the call, not the run. A run that fails is HTTP 200.
   execute:
     request: POST /workflows/{workflow}/execute
@@ -56,9 +64,11 @@ routes:
     replies: [*refused]
 
   # Step events have a `status` too, which is the step's. A suspended run's stream stays open.
-  stream:
+  stream-with-id:
     request: POST /workflows/{workflow}/stream
-    run: body.executionId
+    when: *chosen
+    run: *chosen
+    command: set
     frames: &events
       - when: >-
           body.type == 'workflow-start' || body.type == 'workflow-suspended'
@@ -69,6 +79,10 @@ routes:
       # The stream itself broke, and says so.
       - when: body.type == 'error' && !(body.executionId)
         outcome: rejected
+  stream:
+    request: POST /workflows/{workflow}/stream
+    run: body.executionId
+    frames: *events
   attach:
     request: GET /workflows/{workflow}/executions/{run_id}/stream
     frames: *events
