@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
-from auditor.judge.timeline import Timeline, at_rest
+from auditor.judge.timeline import Timeline, at_rest, back_from, since
 from auditor.model.facts import Claim, Fact, Gap, Reading
 from auditor.model.findings import Anomaly, Check, Judgement, Kind, Reason, Verdict
 from auditor.model.rules import Limits, Traits
@@ -29,8 +29,7 @@ class Case(Timeline):
         self.checks: list[Check] = []
         #: Claims at rest, each with the reading that bore it out.
         self.confirmed: list[tuple[Claim, Reading]] = []
-        #: Facts that a proof has accused, reported yet or not, so that no other rule does.
-        self.accused: list[Fact] = []
+        self._accused: set[int] = set()
         self._pending: Reason = ""
         self._doubt: Reason = ""
         #: The doubt left by a claim that the run went on from, until a later one is borne out.
@@ -51,7 +50,7 @@ class Case(Timeline):
     ) -> None:
         """Report a proof, which was complete at `at`. Its first fact is the one contradicted."""
         subject = evidence[0]
-        self.accused.append(subject)
+        self.charge(subject)
         at = at or max(fact.end for fact in evidence)
         if at + self.skew > self._seen_until:
             self.hold("no_reading", until=max(at, self.now) + self.skew)
@@ -76,6 +75,13 @@ class Case(Timeline):
         reading = next((fact for fact in reversed(evidence) if isinstance(fact, Reading)), None)
         self.conclude("anomaly", subject, reading).anomaly = self.anomalies[kind]
 
+    def charge(self, fact: Fact) -> None:
+        """Mark a fact as accused, reported yet or not, so that no other rule accuses it."""
+        self._accused.add(id(fact))
+
+    def charged(self, fact: Fact) -> bool:
+        return id(fact) in self._accused
+
     def conclude(
         self, verdict: Verdict, subject: Fact, reading: Reading | None, reason: Reason = ""
     ) -> Check:
@@ -86,10 +92,8 @@ class Case(Timeline):
         elif reading and isinstance(subject, Claim) and at_rest(subject):
             self._overtaken = ""
         check = Check(verdict=verdict, reason=reason, subject=subject, reading=reading)
-        for earlier in self.readings:
-            if earlier.end > subject.begin:
-                break
-            check.prior = earlier.status
+        if self.readings and self.readings[0].end <= subject.begin:
+            check.prior = next(back_from(self.readings, subject.begin)).status
         self.checks.append(check)
         return check
 
@@ -110,7 +114,7 @@ class Case(Timeline):
         """Ask for a reading. While reads fail it is put off, but not past `latest`."""
         if self.attempts and (not self.readings or self.readings[-1] is not self.attempts[-1]):
             good = self.readings[-1].end if self.readings else 0.0
-            failing_since = next(r.begin for r in self.attempts if r.end >= good and _failed(r))
+            failing_since = next(filter(_failed, since(self.attempts, good))).begin
             last = self.attempts[-1].end
             at = max(at, last + min(max(last - failing_since, self.settle / 8), LONGEST_PAUSE))
             urgent = False
@@ -157,7 +161,7 @@ class Case(Timeline):
 
     def last_told(self, until: float) -> Claim | None:
         """The latest claim at rest by a time."""
-        return next((c for c in reversed(self.claims) if c.end <= until and at_rest(c)), None)
+        return next(filter(at_rest, back_from(self.claims, until)), None)
 
     def judgement(self) -> Judgement:
         verdict: Verdict = "consistent"

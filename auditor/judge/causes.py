@@ -1,8 +1,10 @@
 """What each command can explain: the change that it can cause, and no other."""
 
 from collections.abc import Iterable
+from itertools import takewhile
+from math import inf
 
-from auditor.judge.timeline import Timeline, at_rest
+from auditor.judge.timeline import Timeline, at_rest, back_from, since
 from auditor.model.facts import Claim, Command, Fact, Reading, Verb
 from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, STATUSES, Status
 
@@ -53,14 +55,15 @@ def explains(
 
 def between(run: Timeline, first: Fact, last: Fact) -> list[Command]:
     """The commands that are not provably before one fact or after another."""
-    return [c for c in run.commands if not run.before(c, first) and not run.before(last, c)]
+    near = run.commands_near(first.begin, last.end)
+    return [c for c in near if not run.before(c, first) and not run.before(last, c)]
 
 
 def in_force(run: Timeline, first: Fact, last: Fact) -> list[Command]:
     """The same, with commands so recent that the store may not have shown their effect yet."""
     return [
         command
-        for command in run.commands
+        for command in run.commands_near(first.begin - run.settle, last.end)
         if not run.before(last, command)
         and not (run.before(command, first) and run.settled_between(command, first))
     ]
@@ -73,9 +76,12 @@ def disturbed(run: Timeline, first: Reading, last: Fact) -> bool:
 
 def since_claim(run: Timeline, claim: Claim, last: Fact) -> list[Command]:
     """The commands that may have changed the run from what was claimed. Never its own."""
+    if not run.commands:
+        return []
+    reach = claim.begin - run.limits.command_deadline - max(run.settle, claim.lag)
     return [
         command
-        for command in run.commands
+        for command in run.commands_near(-inf if _opens_stream(run, claim) else reach, last.end)
         if command.id != claim.call
         and not run.before(last, command)
         and (not run.before(command, claim) or _claim_predates(run, command, claim))
@@ -90,16 +96,20 @@ def _claim_predates(run: Timeline, command: Command, claim: Claim) -> bool:
     """
     if not leaves(run, command, claim.statuses) or not was_in(run, command, claim):
         return False
-    if claim.role == "frame":
-        stream = run.listener(claim.call)
-        if stream and stream.ended_by != "server" and not run.before(stream, command):
-            return stream.begin > command.begin or _recent(run, command, claim)
+    if _opens_stream(run, claim):
+        return True
     if not _recent(run, command, claim):
         return False
+    meanwhile = takewhile(lambda other: other.end < claim.end, since(run.claims, command.end))
     return claim.role == "snapshot" or not any(
-        other.end >= command.end and run.before(other, claim) and other.statuses != claim.statuses
-        for other in run.claims
+        run.before(other, claim) and other.statuses != claim.statuses for other in meanwhile
     )
+
+
+def _opens_stream(run: Timeline, claim: Claim) -> bool:
+    """Whether a frame may be part of a replay that the client did not hear to its end."""
+    stream = run.listener(claim.call) if claim.role == "frame" else None
+    return bool(stream and stream.ended_by != "server" and claim.begin < stream.begin + run.settle)
 
 
 def _recent(run: Timeline, command: Command, claim: Claim) -> bool:
@@ -111,14 +121,13 @@ def was_in(run: Timeline, command: Command, claim: Claim) -> bool:
     """Whether the run may have had the claimed status when the command came."""
     if command.verb in ("resume", "cancel"):
         return True
-    told = (c for c in reversed(run.claims) if at_rest(c) and run.before(c, command))
-    read = (r for r in reversed(run.readings) if r.status in AT_REST and run.before(r, command))
+    if not FAILURE.isdisjoint(claim.statuses):
+        return True  # It may have failed unseen since it was last heard of.
+    told = (c for c in back_from(run.claims, command.begin) if at_rest(c))
+    read = (r for r in back_from(run.readings, command.begin) if r.status in AT_REST)
     word, reading = next(told, None), next(read, None)
     if word and not set(word.statuses).isdisjoint(claim.statuses):
         return True
     if reading and run.agrees(claim, reading.status):
         return True
-    # It may have failed unseen since it was last heard of, but successes are seldom rerun.
-    return not FAILURE.isdisjoint(claim.statuses) or (
-        command.verb == "set" and not (word or reading)
-    )
+    return command.verb == "set" and not (word or reading)

@@ -11,17 +11,19 @@ from auditor.model.rules import Limits
 from auditor.model.statuses import FAILURE
 
 #: A timeline that is longer than this once collapsed loses its older half, which becomes a gap.
-MAX_FACTS = 1000
+MAX_FACTS = 500
 
 
-def compact(facts: Iterable[Fact], limits: Limits, proven: Iterable[Anomaly] = ()) -> list[Fact]:
+def compact(
+    facts: Iterable[Fact], limits: Limits, proven: Iterable[Anomaly] = (), most: int = MAX_FACTS
+) -> list[Fact]:
     """The same history in fewer facts. What is left out can hide a lie, but never make one.
 
     The evidence of `proven` anomalies stays as it is, so that a replay finds them again.
     """
     evidence = {fact.end for anomaly in proven for fact in anomaly.evidence}
     timeline = _collapse(ordered(facts), evidence)
-    return _shorten(timeline, limits) if len(timeline) > MAX_FACTS else timeline
+    return _shorten(timeline, limits, most) if len(timeline) > most else timeline
 
 
 def _content(fact: Fact) -> Hashable | None:
@@ -76,14 +78,14 @@ def _collapse(timeline: list[Fact], evidence: set[float]) -> list[Fact]:
     return [fact for fact in kept if fact]
 
 
-def _shorten(timeline: list[Fact], limits: Limits) -> list[Fact]:
-    old, recent = timeline[: -MAX_FACTS // 2], timeline[-MAX_FACTS // 2 :]
+def _shorten(timeline: list[Fact], limits: Limits, most: int) -> list[Fact]:
+    old, recent = timeline[: -most // 2], timeline[-most // 2 :]
     # These excuse what comes later, however long after: a record once seen, a call under way,
     # a command whose effect is still to show.
     found = [fact for fact in old if isinstance(fact, Reading) and fact.outcome == "found"]
     commands = [fact for fact in old if isinstance(fact, Command) and fact.state != "rejected"]
     waiting = [fact for fact in old if isinstance(fact, Listener) and is_open(fact)]
-    spare = MAX_FACTS // 10
+    spare = most // 10
     gap = Gap(
         run_id=old[0].run_id,
         scope=old[0].scope,

@@ -1,12 +1,13 @@
 """Rules over what the store held through time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import takewhile
 
 from auditor.judge import causes
 from auditor.judge.case import Case
 from auditor.judge.phrases import audience, told
-from auditor.judge.timeline import active
-from auditor.model.facts import Broken, Claim, Fact, Reading
+from auditor.judge.timeline import active, is_open
+from auditor.model.facts import Broken, Claim, Command, Fact, Reading
 from auditor.model.statuses import AT_REST, FAILURE, FINISHED, SUCCESS
 from auditor.units import format_duration
 
@@ -18,7 +19,7 @@ _INVARIANTS = {
 
 
 def _lasting(
-    case: Case, readings: list[Reading], wrong: Callable[[Reading], bool]
+    case: Case, readings: Iterable[Reading], wrong: Callable[[Reading], bool]
 ) -> tuple[Reading, Reading] | None:
     """Two readings a window apart that are wrong, as are all between. Else wait for the second."""
     first = None
@@ -36,47 +37,45 @@ def _lasting(
 
 def outcome_rewritten(case: Case) -> None:
     """Look-alikes: a retry; retention; statuses that the profile lets move on."""
-    status, since = None, None
+    before = None
     for claim, shown in case.confirmed:
         if shown.status not in FINISHED or case.moves_on([*claim.statuses, shown.status]):
             continue
-        if since and shown.status == status and not causes.disturbed(case, since, shown):
-            continue
-        status, since = shown.status, shown
-        _watch_ending(case, claim, shown)
+        if not before or before.status != shown.status or causes.disturbed(case, before, shown):
+            _watch_ending(case, claim, shown)
+        before = shown
 
 
 def _watch_ending(case: Case, claim: Claim, shown: Reading) -> None:
-    def rewritten(reading: Reading) -> bool:
-        if not reading.status or case.agrees(claim, reading.status):
-            return False
-        commands = causes.in_force(case, shown, reading)
-        return not causes.explains(case, commands, [shown.status], reading.status)
+    def commands(reading: Reading) -> list[Command]:
+        return [
+            command
+            for command in causes.in_force(case, shown, reading)
+            if not case.before(command, claim) or causes.was_in(case, command, claim)
+        ]
 
-    last = case.readings[-1]
-    if last is not shown:
-        later = case.readings_after(shown)
-        # Once the record has gone, its id may be used again.
-        gone = next((i for i, reading in enumerate(later) if not reading.status), len(later))
-        if proof := _lasting(case, later[:gone], rewritten):
-            if case.gap(shown.begin - case.settle, proof[0].end) or _deleted(case, shown, proof[0]):
-                case.doubt("gap")
-                return
-            summary = (
-                f"{audience(claim)} {shown.status}, which the store bore out, "
-                f"but it later held {proof[1].status} with no command to explain it."
-            )
-            evidence: list[Fact] = [claim, shown, *proof]
-            case.accuse(
-                "outcome_rewritten", summary, evidence, told=shown.status, stored=proof[1].status
-            )
-            return
-    if last.status == shown.status and not causes.disturbed(case, shown, last):
-        _recheck(case, claim, shown)
+    def binding(reading: Reading) -> bool:
+        """Once the record has gone or the run may have been reopened, anything may follow."""
+        if not reading.status or not case.commands:
+            return bool(reading.status)
+        excuses: tuple[causes.State, ...] = ("running", None, reading.status)
+        return not any(causes.explains(case, commands(reading), [shown.status], s) for s in excuses)
 
-
-def _deleted(case: Case, first: Reading, last: Reading) -> bool:
-    return any(command.verb == "delete" for command in causes.in_force(case, first, last))
+    later = takewhile(binding, case.readings_after(shown))
+    proof = _lasting(case, later, lambda reading: not case.agrees(claim, reading.status))
+    if not proof:
+        if case.readings[-1].status == shown.status:
+            _recheck(case, claim, shown)
+    elif case.gap(shown.begin - case.settle, proof[0].end):
+        case.doubt("gap")
+    else:
+        stored = proof[1].status
+        summary = (
+            f"{audience(claim)} {shown.status}, which the store bore out, "
+            f"but it later held {stored} with no command to explain it."
+        )
+        evidence: list[Fact] = [claim, shown, *proof]
+        case.accuse("outcome_rewritten", summary, evidence, told=shown.status, stored=stored)
 
 
 def _recheck(case: Case, claim: Claim, shown: Reading) -> None:
@@ -85,7 +84,8 @@ def _recheck(case: Case, claim: Claim, shown: Reading) -> None:
     watched, horizon = case.readings[-1].begin - since, case.limits.horizon
     if case.now > since + horizon + 2 * case.settle:
         return
-    if any(causes.leaves(case, c, [shown.status]) and c.begin > shown.end for c in case.commands):
+    later = (c for c in reversed(case.commands) if c.end > shown.end or is_open(c))
+    if any(causes.leaves(case, command, [shown.status]) for command in later):
         return
     if watched < 1.5 * case.settle:
         case.read(since + 2 * case.settle)
@@ -175,7 +175,7 @@ def _report_invariant(case: Case, broken: Broken, *proof: Reading) -> None:
     status = proof[-1].status
     summary = _INVARIANTS[broken.kind].format(status=status, name=broken.name)
     claim = case.last_told(proof[-1].end)
-    subject = claim or case.first_traffic()
+    subject = claim or case.first_traffic
     evidence: list[Fact] = [subject, *proof] if subject else [*proof]
     said = None
     if claim:

@@ -3,6 +3,7 @@
 from auditor.judge import causes
 from auditor.judge.case import Case
 from auditor.judge.phrases import audience, told
+from auditor.judge.timeline import back_from, since
 from auditor.model.facts import Claim, Command, Fact, Reading
 from auditor.model.findings import Kind, Reason
 from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, SUCCESS
@@ -10,12 +11,13 @@ from auditor.units import format_duration
 
 
 def check_claims(case: Case) -> None:
+    resumes = [c for c in case.commands if c.strict and c.state == "accepted"]
     for claim in case.claims:
         if not claim.statuses:
             case.give_up(claim, "unmapped_status")
         elif ACTIVE.isdisjoint(claim.statuses):
-            if claim not in case.accused and not _replayed(case, claim):
-                _check(case, claim)
+            if not case.charged(claim) and not _replayed(case, claim):
+                _check(case, claim, _impossible_resume(case, claim, resumes) if resumes else None)
         elif claim.role == "start":
             _announced(case, claim)
 
@@ -28,15 +30,19 @@ def _replayed(case: Case, claim: Claim) -> bool:
     """
     if claim.role != "frame":
         return False
-    later = (w for w in case.words(claim.call) if (w.end, w.seq) > (claim.end, claim.seq))
+    later = (
+        w
+        for w in since(case.words(claim.call), claim.end)
+        if (w.end, w.seq) > (claim.end, claim.seq)
+    )
     word = next((word for word in later if word.statuses != claim.statuses), None)
     if not word or case.settled_between(claim, word):
         return False
-    return not any(case.before(claim, c) and c.begin < word.begin for c in case.commands)
+    commands = case.commands_near(claim.end, word.begin)
+    return not any(case.before(claim, c) and c.begin < word.begin for c in commands)
 
 
-def _check(case: Case, claim: Claim) -> None:
-    resume = _impossible_resume(case, claim)
+def _check(case: Case, claim: Claim, resume: Command | None) -> None:
     first: Reading | None = None
     # A list that is left open must not have each of its finished rows read again and again.
     lasting = claim.row and not case.moves_on(claim.statuses)
@@ -63,14 +69,15 @@ def _check(case: Case, claim: Claim) -> None:
     return None
 
 
-def _impossible_resume(case: Case, claim: Claim) -> Command | None:
+def _impossible_resume(case: Case, claim: Claim, resumes: list[Command]) -> Command | None:
     """A resume that proves a finished run to have been suspended. Look-alike: a retry first."""
-    for resume in case.commands:
-        if resume.strict and resume.state == "accepted" and case.before(claim, resume):
-            break
-    else:
-        return None
-    if claim.dated or case.moves_on(claim.statuses) or case.agrees(claim, "suspended"):
+    resume = next((c for c in since(resumes, claim.end) if case.before(claim, c)), None)
+    if (
+        not resume
+        or claim.dated
+        or case.moves_on(claim.statuses)
+        or case.agrees(claim, "suspended")
+    ):
         return None
     commands = causes.since_claim(case, claim, resume)
     if causes.explains(case, commands, claim.statuses, "suspended"):
@@ -95,11 +102,10 @@ def _notify_lag(case: Case, claim: Claim) -> float:
     """How long the store is known to have held a status before a waiting client heard it."""
     listener = case.listener(claim.call)
     stored = claim.end
-    for reading in reversed(case.readings):
-        if reading.end < claim.end:
-            if not case.agrees(claim, reading.status):
-                break
-            stored = reading.end
+    for reading in back_from(case.readings, claim.end):
+        if not case.agrees(claim, reading.status):
+            break
+        stored = reading.end
     return claim.end - max(stored, listener.begin if listener else claim.begin)
 
 
@@ -169,7 +175,7 @@ def _was_true(case: Case, claim: Claim, last: Reading) -> bool:
         case.agrees(claim, reading.status)
         and reading.status in FINISHED - case.traits.moves_on
         and not causes.disturbed(case, reading, last)
-        for _, reading in case.confirmed
+        for _, reading in case.confirmed[-1:]
     )
 
 

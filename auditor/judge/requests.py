@@ -2,7 +2,7 @@
 
 from auditor.judge import causes
 from auditor.judge.case import Case
-from auditor.judge.timeline import active
+from auditor.judge.timeline import active, back_from, since
 from auditor.model.facts import Claim, Command, Fact, Reading, Refusal
 from auditor.model.statuses import ACTIVE, Status
 from auditor.units import format_duration
@@ -17,7 +17,7 @@ def ignored_command(case: Case) -> None:
         if command.verb not in _MUST_LEAVE or command.state != "accepted" or command.advisory:
             continue
         # An acknowledgement that was itself false is the same fault, already reported.
-        if not any(ack in case.accused for ack in case.words(command.id)):
+        if not any(map(case.charged, case.words(command.id))):
             _check_command(case, command)
 
 
@@ -31,15 +31,17 @@ def _check_command(case: Case, command: Command) -> None:
             late = reading
             break
     until = late.end if late else float("inf")
-    for other in case.commands:
+    for other in case.commands_near(command.begin, until):
         undoes = other.verb in ("retry", "set", "delete") or (
             other.verb == "resume" and command.verb == "suspend"
         )
         if undoes and not case.before(other, command) and other.begin <= until + case.skew:
             return
-    for claim in case.claims:
+    for claim in since(case.claims, command.begin):
+        if claim.end > until:
+            break
         obeyed = not claim.statuses or not unmoved.issuperset(claim.statuses)
-        if obeyed and claim.call != command.id and command.begin <= claim.end <= until:
+        if obeyed and claim.call != command.id:
             return
     if not late:
         case.await_reading(command, deadline)
@@ -57,7 +59,11 @@ def _check_command(case: Case, command: Command) -> None:
 def false_refusal(case: Case) -> None:
     """Look-alikes: another tenant's 404; retention; a second resume."""
     for refusal in case.refusals:
-        heard = (c for c in reversed(case.claims) if c.caller == refusal.caller and not c.source)
+        heard = (
+            c
+            for c in back_from(case.claims, refusal.begin)
+            if c.caller == refusal.caller and not c.source
+        )
         claim = next((c for c in heard if case.before(c, refusal)), None)
         if not claim or "false_refusal" in case.anomalies:
             continue
@@ -89,7 +95,7 @@ def _check_refusal(case: Case, claim: Claim, refusal: Refusal) -> None:
 def _changed_meanwhile(case: Case, claim: Claim, refusal: Refusal, reading: Reading) -> bool:
     """Whether the run may have left the claimed state by the refusal, and come back since."""
     commands = causes.since_claim(case, claim, reading)
-    prompt = case.prompt(refusal, case.readings_after(refusal)[0])
+    prompt = case.prompt(refusal, next(case.readings_after(refusal)))
     if refusal.reason == "not_found":
         restarted = any(c.role == "start" and not case.before(c, refusal) for c in case.claims)
         deleted = any(command.verb == "delete" for command in commands)

@@ -10,11 +10,11 @@ LONGEST_WATCH = 24 * 3600.0
 
 def follow(case: Case, limit: float) -> float | None:
     """Read once in a window, and after ten quiet ones less often, until `limit` of quiet."""
-    traffic = case.last_traffic()
+    traffic = case.last_traffic
     if case.now - traffic > limit:
         return None
     if not case.attempts:
-        first = case.first_traffic()
+        first = case.first_traffic
         return case.read((first.end if first else traffic) + case.settle)
     last = case.attempts[-1].end
     quiet = last - traffic
@@ -25,7 +25,7 @@ def follow(case: Case, limit: float) -> float | None:
 def keep_watch(case: Case) -> None:
     """Every run's record is read at least once; a polled or mentioned one, until it is at rest."""
     if not case.readings:
-        first = case.first_traffic()
+        first = case.first_traffic
         if not first or not case.pursue(first, case.settle, urgent=False):
             case.doubt(case.why_unread())
         return
@@ -34,7 +34,7 @@ def keep_watch(case: Case) -> None:
         case.doubt("gap")
     if case.attempts[-1].outcome == "found" and not case.attempts[-1].status:
         case.doubt("unmapped_status")
-    if not case.claims and (subject := case.first_traffic()):
+    if not case.claims and (subject := case.first_traffic):
         case.conclude("consistent", subject, case.readings[0])
 
     polled = max((c.end for c in case.claims if c.role == "snapshot" and active(c)), default=0.0)

@@ -1,11 +1,12 @@
 """Rules about what a listener was told, and what it never was."""
 
+from bisect import bisect_right
 from itertools import chain
 
 from auditor.judge import causes, schedule
 from auditor.judge.case import Case
 from auditor.judge.phrases import told
-from auditor.judge.timeline import active, at_rest, heard_at
+from auditor.judge.timeline import active, at_rest, back_from, heard_at, since
 from auditor.model.facts import Claim, Command, Fact, Listener, Reading
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED, Status
 from auditor.units import format_duration
@@ -16,12 +17,12 @@ def self_contradiction(case: Case) -> None:
     for stream in case.listeners:
         if not stream.blocking and (proof := _contradiction(case, stream)):
             ending, word, at = proof
-            if case.gap((case.first_traffic() or stream).begin, at):
+            if case.gap((case.first_traffic or stream).begin, at):
                 case.doubt("gap")
                 continue
             # Neither word is then held against the store: that would be the same fault again.
-            case.accused.append(ending)
-            shown = next((r.status for r in reversed(case.readings) if r.end <= at), None)
+            case.charge(ending)
+            shown = next((reading.status for reading in back_from(case.readings, at)), None)
             summary = f"One stream said {told(ending)} and then {told(word)}."
             case.accuse(
                 "self_contradiction",
@@ -36,20 +37,12 @@ def self_contradiction(case: Case) -> None:
 def _contradiction(case: Case, stream: Listener) -> tuple[Claim, Claim, float] | None:
     """An ending, a word that it rules out, and when that was sure."""
     words = case.words(stream.id)
-    spent: list[Command] = []
+    unspent = list(case.commands)
     ending: Claim | None = None
     for index, word in enumerate(words):
         if ending and word.statuses and set(ending.statuses).isdisjoint(word.statuses):
-            unspent = [
-                command
-                for command in case.commands
-                if command not in spent
-                and not case.before(word, command)
-                and (not case.before(command, ending) or causes.was_in(case, command, ending))
-            ]
-            causing = (causes.explains(case, unspent, ending.statuses, s) for s in word.statuses)
-            if command := next(filter(None, causing), None):
-                spent.append(command)
+            if command := next((c for c in unspent if _reopens(case, c, ending, word)), None):
+                unspent.remove(command)
                 ending = None
             elif FINISHED.issuperset(word.statuses):
                 return ending, word, word.end
@@ -60,6 +53,15 @@ def _contradiction(case: Case, stream: Listener) -> tuple[Claim, Claim, float] |
         elif not word.statuses:
             ending = None
     return None
+
+
+def _reopens(case: Case, command: Command, ending: Claim, word: Claim) -> bool:
+    """Whether a command, however long ago, may be what came between an ending and a word."""
+    if case.before(word, command):
+        return False
+    if case.before(command, ending) and not causes.was_in(case, command, ending):
+        return False
+    return any(causes.explains(case, [command], ending.statuses, s) for s in word.statuses)
 
 
 def _last_at(case: Case, stream: Listener, word: Claim, following: list[Claim]) -> float | None:
@@ -76,8 +78,9 @@ def _untold(case: Case, listener: Listener, until: float = float("inf")) -> bool
     """Whether a listener that is owed an ending had an active last word by a time, or none."""
     if not listener.promises:
         return False
-    last = next((w for w in reversed(case.words(listener.id)) if heard_at(w) <= until), None)
-    return last is None or active(last)
+    words = case.words(listener.id)
+    heard = bisect_right(words, until, key=heard_at)
+    return not heard or active(words[heard - 1])
 
 
 def _informs(case: Case, claim: Claim, status: Status | None, until: float) -> bool:
@@ -111,9 +114,9 @@ def _outdated(case: Case, claim: Claim, until: float) -> bool:
 
 def _unseen(case: Case, listener: Listener, rested: Reading, until: float) -> bool:
     """Whether a gap may hide an ending, told at any time since the run was known to be active."""
-    going = (r for r in reversed(case.readings) if r.end < rested.begin and r.status not in AT_REST)
-    since = next(going, None) or case.first_traffic() or listener
-    return case.gap(min(since.begin, listener.begin), until)
+    going = (r for r in back_from(case.readings, rested.begin) if r.status not in AT_REST)
+    start = next(going, None) or case.first_traffic or listener
+    return case.gap(min(start.begin, listener.begin), until)
 
 
 def silent_stream(case: Case) -> None:
@@ -123,6 +126,8 @@ def silent_stream(case: Case) -> None:
             continue
         is_open = listener.ended_by is None
         if not is_open and listener.end - listener.begin < case.settle:
+            continue
+        if _told_throughout(case, listener):
             continue
         first = None
         for reading in case.readings_since(listener.begin):
@@ -144,6 +149,13 @@ def silent_stream(case: Case) -> None:
             _watch_listener(case, listener, first)
 
 
+def _told_throughout(case: Case, listener: Listener) -> bool:
+    words = case.words(listener.id)
+    if not words or heard_at(words[0]) >= listener.begin + case.settle:
+        return False
+    return not any(map(active, words))
+
+
 def _kept_waiting(case: Case, listener: Listener, reading: Reading) -> bool:
     return _untold(case, listener, reading.end + case.skew) and not any(
         _informs(case, claim, reading.status, reading.end + case.skew)
@@ -162,7 +174,7 @@ def _watch_listener(case: Case, listener: Listener, rested: Reading | None) -> N
         return
     last = case.readings[-1] if case.readings else None
     # A finished run whose client knew it is not read again, unless something has happened since.
-    if not last or last.status not in FINISHED or last.begin < case.last_traffic() + case.settle:
+    if not last or last.status not in FINISHED or last.begin < case.last_traffic + case.settle:
         schedule.follow(case, schedule.LONGEST_WATCH)
 
 
@@ -182,12 +194,17 @@ def _report_silence(case: Case, listener: Listener, first: Reading, last: Readin
 
 def stale_final(case: Case) -> None:
     """Look-alikes: fire and forget; client left; reconnected; kept polling; a timed-out wait."""
+    resting = None
     for listener in case.listeners:
         if listener.ended_by != "server" or not _untold(case, listener):
             continue
-        if listener in case.accused or "stale_final" in case.anomalies:
+        if case.charged(listener) or "stale_final" in case.anomalies:
             continue
-        rested = next((r for r in case.readings_after(listener) if r.status in AT_REST), None)
+        if resting is None:
+            resting = [reading for reading in case.readings if reading.status in AT_REST]
+        rested = next(
+            (r for r in since(resting, listener.end) if case.apart(listener, r) >= 0), None
+        )
         deadline = rested.end + case.settle + case.skew if rested else float("inf")
         if _came_back(case, listener, deadline):
             continue
@@ -204,7 +221,7 @@ def stale_final(case: Case) -> None:
 
 def _came_back(case: Case, listener: Listener, deadline: float) -> bool:
     """Whether any client went on listening or asking. Any, since credentials get refreshed."""
-    for other in reversed(case.listeners):
+    for other in chain(since(case.listeners, listener.end), case.listeners):
         outlasts = other.ended_by is None or (other.until, other.id) > (listener.end, listener.id)
         if other.promises and outlasts and other.begin <= deadline:
             return True
@@ -230,11 +247,10 @@ def _audible(case: Case, listener: Listener) -> list[Claim]:
 
 
 def _await_rest(case: Case, listener: Listener) -> None:
-    after = case.readings_after(listener)
-    if not after:
+    if not next(case.readings_after(listener), None):
         if not case.pursue(listener, case.settle, eager=True):
             case.doubt(case.why_unread())
-    elif after[-1].status and not case.gap(listener.begin, case.now):
+    elif case.readings[-1].status and not case.gap(listener.begin, case.now):
         at = schedule.follow(case, schedule.LONGEST_WATCH)
         if at and case.now < listener.end + case.limits.horizon:
             case.hold(case.why_unread(), at)

@@ -1,7 +1,8 @@
 """One run's facts in order, and what their intervals prove."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -69,6 +70,16 @@ def _occurrences(facts: list[F]) -> list[F]:
     return sorted(spread, key=_END)
 
 
+def since(facts: list[F], time: float) -> Iterator[F]:
+    """Those that ended at a time or later, in order."""
+    return map(facts.__getitem__, range(bisect_left(facts, time, key=_END), len(facts)))
+
+
+def back_from(facts: list[F], time: float) -> Iterator[F]:
+    """Those that had ended by a time, latest first."""
+    return map(facts.__getitem__, range(bisect_right(facts, time, key=_END) - 1, -1, -1))
+
+
 def is_open(call: Command | Listener) -> bool:
     return call.state == "sent" if isinstance(call, Command) else call.ended_by is None
 
@@ -113,7 +124,8 @@ class Timeline:
         self.listeners: list[Listener] = groups.get(Listener, [])
         #: Those that may have taken effect: all but the rejected.
         self.commands: list[Command] = [c for c in groups.get(Command, ()) if c.state != "rejected"]
-        self.commands += map(_restart, self._starts_after_an_ending())
+        if len(self.claims) > 1:
+            self.commands += map(_restart, self._starts_after_an_ending())
         #: Every read of the store, and those that gave a known status or "absent".
         self.attempts: list[Reading] = _occurrences(groups.get(Reading, []))
         self.readings = [r for r in self.attempts if r.status or r.outcome == "absent"]
@@ -121,7 +133,10 @@ class Timeline:
         self._shared_gaps = gaps
         groups.pop(Reading, None)
         self._traffic = groups
-        self._words: dict[str, list[Claim]] | None = None
+        self._listeners = {listener.id: listener for listener in self.listeners}
+        self._words: dict[str, list[Claim]] = {}
+        for claim in self.claims:
+            self._words.setdefault(claim.call, []).append(claim)
 
     def _starts_after_an_ending(self) -> Iterator[Claim]:
         ended = None
@@ -131,9 +146,11 @@ class Timeline:
             elif not ended and at_rest(claim):
                 ended = claim
 
+    @cached_property
     def first_traffic(self) -> Fact | None:
         return min((group[0] for group in self._traffic.values()), key=_END, default=None)
 
+    @cached_property
     def last_traffic(self) -> float:
         return max((fact.until for group in self._traffic.values() for fact in group), default=0.0)
 
@@ -153,11 +170,26 @@ class Timeline:
     def settled_between(self, first: Fact, second: Fact) -> bool:
         return self.apart(first, second) >= self.settle
 
-    def readings_since(self, time: float) -> list[Reading]:
-        return self.readings[bisect_left(self.readings, time, key=_END) :]
+    def readings_since(self, time: float) -> Iterator[Reading]:
+        return since(self.readings, time)
 
-    def readings_after(self, fact: Fact) -> list[Reading]:
-        return [r for r in self.readings_since(fact.end) if self.apart(fact, r) >= 0]
+    def readings_after(self, fact: Fact) -> Iterator[Reading]:
+        return (r for r in since(self.readings, fact.end) if self.apart(fact, r) >= 0)
+
+    def commands_near(self, begin: float, end: float) -> list[Command]:
+        """At least all the commands that may overlap a time span."""
+        if len(self.commands) < 8:
+            return self.commands
+        answered, longest, under_way = self._command_index
+        first = bisect_left(answered, begin - self.skew, key=_END)
+        last = bisect_right(answered, end + longest + self.skew, key=_END)
+        return answered[first:last] + under_way
+
+    @cached_property
+    def _command_index(self) -> tuple[list[Command], float, list[Command]]:
+        answered = sorted((c for c in self.commands if not is_open(c)), key=_END)
+        longest = max((c.end - c.begin for c in answered), default=0.0)
+        return answered, longest, [c for c in self.commands if is_open(c)]
 
     def prompt(self, fact: Fact, reading: Reading) -> bool:
         return reading.begin - heard_at(fact) <= self.limits.prompt
@@ -172,15 +204,10 @@ class Timeline:
 
     def words(self, call: str) -> list[Claim]:
         """What one listener or command was told, in order."""
-        if self._words is None:
-            self._words = {}
-            for claim in self.claims:
-                if claim.call:
-                    self._words.setdefault(claim.call, []).append(claim)
         return self._words.get(call, [])
 
     def listener(self, call: str) -> Listener | None:
-        return next((listener for listener in self.listeners if listener.id == call), None)
+        return self._listeners.get(call)
 
     def gap(self, begin: float, end: float) -> bool:
         """Whether something between two times may have gone unseen."""

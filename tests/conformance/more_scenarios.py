@@ -300,6 +300,19 @@ async def cached_success_over_a_rewritten_store_is_one_fault(run):
             run.store("failed")
 
 
+@lie("outcome_rewritten", told="completed", stored="failed")
+async def success_of_a_retry_is_overwritten(run):
+    run.store("failed")
+    await run.execute("failed")
+    await run.wait(0.2)
+    await run.command("retry")
+    run.store("completed")
+    await run.wait(0.2)
+    await run.result("completed")
+    await run.wait(1)
+    run.store("failed")
+
+
 @lie("outcome_rewritten", told="failed", stored="completed")
 async def failure_is_overwritten_late(run):
     run.store("failed")
