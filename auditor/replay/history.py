@@ -56,7 +56,7 @@ class History:
             CREATE TABLE facts (run_id, scope, recording, begin, lines);
             CREATE TABLE rulings (run_id, scope, ruling, PRIMARY KEY (run_id, scope));
             CREATE TABLE present (run_id, scope, reading, PRIMARY KEY (run_id, scope));
-            CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+            CREATE TABLE seen (digest PRIMARY KEY, recording) WITHOUT ROWID;
         """)
         self._numbers: dict[Recording, int] = {}
         self._batch: dict[tuple[str, str, Recording], list[Fact]] = {}
@@ -66,8 +66,17 @@ class History:
     def close(self) -> None:
         self._db.close()
 
-    def first_sight(self, digest: bytes) -> bool:
-        return self._db.execute("INSERT OR IGNORE INTO seen VALUES (?)", (digest,)).rowcount == 1
+    def _number(self, recording: Recording) -> int:
+        return self._numbers.setdefault(recording, len(self._numbers))
+
+    def seen_before(self, digest: bytes, recording: Recording) -> Recording | None:
+        """Note that a recording has an entry. Returns the one that had it first, if any did."""
+        row = digest, self._number(recording)
+        if self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", row).rowcount:
+            return None
+        query = "SELECT recording FROM seen WHERE digest = ?"
+        number: int = self._db.execute(query, (digest,)).fetchone()[0]
+        return list(self._numbers)[number]
 
     def add(self, recording: Recording, fact: Fact) -> None:
         self._batch.setdefault((fact.run_id, fact.scope, recording), []).append(fact)
@@ -76,9 +85,8 @@ class History:
             self._flush()
 
     def _flush(self) -> None:
-        numbers = self._numbers
         rows = (
-            (run_id, scope, numbers.setdefault(rec, len(numbers)), f[0].begin, encode_facts(f))
+            (run_id, scope, self._number(rec), f[0].begin, encode_facts(f))
             for (run_id, scope, rec), f in self._batch.items()
         )
         self._db.executemany("INSERT INTO facts VALUES (?, ?, ?, ?, ?)", rows)
@@ -120,11 +128,13 @@ class History:
         )
         for key, group in groupby(rows, itemgetter(0, 1)):
             found: dict[Recording, list[Fact]] = {}
+            kept = 0
             for _, _, number, lines in group:
                 recording = recordings[number]
                 facts = found.setdefault(recording, [])
                 facts += decode_facts(lines)
-                if len(facts) > (_BATCH if recording.exported else _LONG):
+                if len(facts) > kept + (_BATCH if recording.exported else _LONG):
                     found[recording] = compact(facts, recording.limits)
+                    kept = len(found[recording])
             if any(r.exported or type(f) is not Reading for r in found for f in found[r]):
                 yield key, found

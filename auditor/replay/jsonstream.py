@@ -67,21 +67,29 @@ class JsonStream:
 
     def value(self) -> Any:
         self.peek()
-        while True:
-            try:
-                value, end = _decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                cut = error.pos + _MARGIN > len(self._text) or "Unterminated" in error.msg
-                if cut and self._read_more():
-                    continue
-                self._start = error.pos
-                problem = "the file is cut short" if cut else error.msg.removesuffix(" at")
-                raise self.damaged(f"not valid JSON: {problem}") from None
-            except (RecursionError, ValueError):
-                raise self.damaged("a value is nested too deeply, or a number too long") from None
-            if end + _MARGIN <= len(self._text) or not self._read_more():
-                self._at = end
-                return value
+        while not (decoded := self._decode_value(more_to_come=True)):
+            if not self._read_more():
+                decoded = self._decode_value(more_to_come=False)
+                break
+        return decoded[0]
+
+    def _decode_value(self, *, more_to_come: bool) -> list[Any]:
+        """The next value alone in a list; an empty list if the buffer may end inside it."""
+        try:
+            value, end = _decode(self._text, self._at)
+        except json.JSONDecodeError as error:
+            cut = error.pos + _MARGIN > len(self._text) or "Unterminated" in error.msg
+            if cut and more_to_come:
+                return []
+            self._start = error.pos
+            problem = "the file is cut short" if cut else error.msg.removesuffix(" at")
+            raise self.damaged(f"not valid JSON: {problem}") from None
+        except (RecursionError, ValueError):
+            raise self.damaged("a value is nested too deeply, or a number too long") from None
+        if more_to_come and end + _MARGIN > len(self._text):
+            return []
+        self._at = end
+        return [value]
 
     def _elements(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)

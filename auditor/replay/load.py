@@ -61,9 +61,14 @@ class Loader:
             exported=False,
         )
         self.recordings.append(recording)
+        overlapping = {recording}
         for entry in entries_of(source):
-            self.recorder.record(entry, recording)
-        recording.seen_until = recording.end
+            overlapping.add(self.recorder.record(entry, recording))
+            del entry  # it may be large, and so may the next
+        # Files that share an entry were saved from one unbroken recording.
+        begin, end = min(r.begin for r in overlapping), max(r.end for r in overlapping)
+        for part in overlapping:
+            part.begin, part.end, part.seen_until = begin, end, end
         self._report.requests = self.recorder.extractor.requests
         self._report.matched = self.recorder.extractor.matched
 

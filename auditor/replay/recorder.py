@@ -53,11 +53,11 @@ class Recorder:
         self._origin = dialect(profile.digest) + "har"
         self._facts: list[Fact] = []
 
-    def record(self, entry: Entry, recording: Recording) -> None:
-        """An entry that has been seen before, in this file or another, changes nothing."""
-        if not self._history.first_sight(_digest(entry)):
-            return
+    def record(self, entry: Entry, recording: Recording) -> Recording:
+        """Returns the first recording to have this entry. Seeing it again adds no fact."""
         recording.cover(entry.begin, entry.end)
+        if earlier := self._history.seen_before(_digest(entry), recording):
+            return earlier
         if not entry.own_read:
             play(entry, self.extractor)
         for fact in self._facts:
@@ -72,6 +72,7 @@ class Recorder:
             else:
                 self._history.add(recording, fact)
         self._facts.clear()
+        return recording
 
     def _read(self, entry: Entry) -> None:
         request = entry.method, entry.target, entry.request_headers, entry.request_body or b""

@@ -120,6 +120,15 @@ def test_the_same_traffic_twice_changes_nothing(replay, file):
     assert replay(file(text), file(text), "--profile", "reference") == once
 
 
+def test_a_recording_saved_twice_is_judged_as_its_longer_copy(replay, file):
+    entries = events(0, "r", "running"), stored(0.1, "r", "failed"), poll(9, "other", "running")
+    short, long = file(har(*entries[:2])), file(har(*entries))
+    alone = replay(long, "--profile", "reference")
+    assert alone.kinds == [("r", "stale_final")]
+    assert replay(short, long, "--profile", "reference") == alone
+    assert replay(long, short, "--profile", "reference") == alone
+
+
 def test_a_lie_at_the_start_of_a_long_timeline_is_kept(replay_har):
     polls = [poll(7 + n / 100, "r", "failed") for n in range(1500)]
     result = replay_har(execute(0, "r", "completed"), stored(6, "r", "failed"), *polls)
