@@ -11,5 +11,6 @@ reader      reads the store, at once for a new claim or when the judge asks
 checker     leases due runs, judges them and commits the verdicts
 reporter    hands findings to the signals
 steward     sheds load, applies retention and warns of a blind set-up
+chores      keeps the background work alive
 settling    waits for verdicts, for `auditor check`
 """

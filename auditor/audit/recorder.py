@@ -50,6 +50,8 @@ class Recorder:
         self._queued = 0
         #: Facts that were taken and have not reached the ledger.
         self.unsent = 0
+        #: Exchanges and connections that gave no facts, though auditing was on.
+        self.unaudited = 0
         self.paused = False
         reader.deliver = self.add
 
@@ -88,7 +90,11 @@ class Recorder:
         self._reader.lend(key, headers)
 
     def dropped(self, reason: str) -> None:
-        self._metrics.drop("paused" if self.paused and reason == "shed" else reason)
+        if self.paused and reason == "shed":
+            reason = "paused"
+        else:
+            self.unaudited += 1
+        self._metrics.drop(reason)
 
     def listener_ended(self, route: str, how: Ending, seconds: float) -> None:
         self._metrics.listener_ended(route, how, seconds)

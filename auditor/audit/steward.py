@@ -22,6 +22,13 @@ class Sheddable(Protocol):
     shedding: bool
 
 
+class Counted(Protocol):
+    requests: int
+
+    @property
+    def matched(self) -> int: ...
+
+
 class Steward:
     def __init__(
         self,
@@ -39,6 +46,7 @@ class Steward:
         self._ledger, self._link, self._retention = ledger, link, retention
         self._recorder, self._reader, self._checker = recorder, reader, checker
         self._clock, self._metrics = clock, metrics
+        self._settle = limits.settle
         self._most_backlog = max(2 * limits.settle, 3.0)
         self._backlog = 0.0
         self._overloaded = False
@@ -73,6 +81,18 @@ class Steward:
             self._backlog = await self._tend_ledger() if self._link.fleet else 0.0
             await asyncio.sleep(2 * _TICK)
 
+    async def warn_if_blind(self, traffic: Counted, profile: str) -> None:
+        """Say once that traffic flows and gives nothing to audit."""
+        while traffic.requests + self._recorder.unaudited < 3 or self._recorder.paused:
+            await asyncio.sleep(_TICK)
+        await asyncio.sleep(self._settle)
+        if not traffic.matched:
+            _log.warning(
+                "Traffic is flowing, but nothing matches a route of the profile %s, so nothing is "
+                "audited. `auditor profile test` on a HAR of this traffic shows why.",
+                profile,
+            )
+
     def _shed(self) -> None:
         if self.relay:
             self.relay.shedding = self._overloaded or self._recorder.paused
@@ -89,21 +109,3 @@ class Steward:
         self._metrics.backlog.set(totals.backlog)
         self._metrics.ledger_size.set(totals.size)
         return totals.backlog
-
-
-class Counted(Protocol):
-    requests: int
-    matched: int
-
-
-async def warn_if_blind(traffic: Counted, profile: str, limits: Limits, metrics: Metrics) -> None:
-    """Say once that traffic flows and gives nothing to audit."""
-    while traffic.requests + sum(metrics.dropped.counts.values()) < 3:
-        await asyncio.sleep(_TICK)
-    await asyncio.sleep(limits.settle)
-    if not traffic.matched:
-        _log.warning(
-            "Traffic is flowing, but nothing matches a route of the profile %s, so nothing is "
-            "audited. `auditor profile test` on a HAR of this traffic shows why.",
-            profile,
-        )

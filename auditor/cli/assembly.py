@@ -4,11 +4,10 @@ import asyncio
 import os
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from hashlib import blake2b
 from importlib.metadata import version
-from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -16,12 +15,13 @@ from pydantic import SecretStr
 from auditor.admin import Activity, Backend, serve_admin
 from auditor.audit import settling
 from auditor.audit.checker import Checker
+from auditor.audit.chores import Chores
 from auditor.audit.clock import Clock
 from auditor.audit.link import Link
 from auditor.audit.reader import Reader
 from auditor.audit.recorder import Recorder
 from auditor.audit.reporter import Reporter
-from auditor.audit.steward import Steward, warn_if_blind
+from auditor.audit.steward import Steward
 from auditor.cli.options import ProxyOptions, WorkerOptions
 from auditor.errors import UsageError
 from auditor.ledger import default_path, open_ledger
@@ -84,7 +84,7 @@ class Service:
         self._extractor: Extractor | None = None
         self._relay: Relay | None = None
         self._ready = False
-        self._tasks: list[asyncio.Task[None]] = []
+        self._chores = Chores(self.metrics)
 
     def activity(self) -> Activity:
         checks: Counter[str] = Counter()
@@ -113,9 +113,6 @@ class Service:
         except TimeoutError:
             return False
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.append(asyncio.create_task(work))
-
     async def _start(self) -> None:
         reporter = self._reporter()
         await self._start_audit(reporter)
@@ -124,7 +121,7 @@ class Service:
         admin = serve_admin(self._options.admin, self._backend())
         self.admin = await self._stack.enter_async_context(admin)
         if self._options.webhook:
-            self._spawn(self._webhook.run(self.ledger, self.clock))
+            self._chores.start(lambda: self._webhook.run(self.ledger, self.clock))
         if isinstance(self._options, ProxyOptions) and self._relay:
             self._stack.push_async_callback(self._relay.drain, self._options.drain)
         self._ready = True
@@ -143,7 +140,7 @@ class Service:
                     await asyncio.sleep(1)
                     await asyncio.to_thread(known.reload)
 
-            self._spawn(reload())
+            self._chores.start(reload)
         if traces_wanted():
             from auditor.signals.traces import Traces
 
@@ -217,13 +214,11 @@ class Service:
         )
         self._stack.push_async_callback(self._stop_audit)
         await link.start(_FIRST_FLUSH)
-        for work in (link.run(), checker.run(), steward.watch_load(), steward.watch_ledger()):
-            self._spawn(work)
+        for work in (link.run, checker.run, steward.watch_load, steward.watch_ledger):
+            self._chores.start(work)
 
     async def _stop_audit(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._chores.stop()
 
         async def hand_over() -> None:
             await asyncio.gather(self._reader.finish(), self._checker.finish())
@@ -236,7 +231,7 @@ class Service:
     async def _start_relay(self, options: ProxyOptions) -> None:
         metrics = self.metrics
         extractor = self._extractor = Extractor(self.profile, self._recorder, self._link.caller_key)
-        self._link.on_caller_key = lambda key: extractor.rekey(key)
+        self._link.on_caller_key = extractor.rekey
         relay = self._relay = self._steward.relay = Relay(
             options.upstream,
             extractor,
@@ -244,6 +239,8 @@ class Service:
             rewrite_host=options.rewrite_host,
             ca_file=options.ca_file,
         )
+        if options.paused:
+            self.switch(False)
         self.listen = await relay.start(options.listen)
         self._stack.push_async_callback(relay.drain, 0.0)
         metrics.open_connections.set_function(lambda: relay.open_connections)
@@ -253,7 +250,7 @@ class Service:
         )
         metrics.sample("requests", "Requests seen.", lambda: extractor.requests)
         metrics.sample("matched_requests", "Requests on a route.", lambda: extractor.matched)
-        self._spawn(warn_if_blind(extractor, self.profile.name, options.limits, metrics))
+        self._chores.start(lambda: self._steward.warn_if_blind(extractor, self.profile.name))
 
     def watching(self) -> dict[str, str]:
         options = self._options

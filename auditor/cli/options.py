@@ -107,4 +107,5 @@ class WorkerOptions(JudgeOptions, LedgerOptions):
 
 class ProxyOptions(WorkerOptions, UpstreamOptions):
     listen: Address = as_typed("127.0.0.1:8080", "where clients connect")
+    paused: bool = Field(False, description="start with auditing off, until SIGUSR2")
     drain: Duration = as_typed("20s", "how long open requests may finish after SIGTERM")

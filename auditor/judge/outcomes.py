@@ -28,6 +28,8 @@ def _replayed(case: Case, claim: Claim) -> bool:
     If that history is impossible, self_contradiction says so. A frame that was followed by a
     command before the next one was news when it was sent.
     """
+    if claim.source:
+        return case.moves_on(claim.statuses) and _posted_again(case, claim)
     if claim.role != "frame":
         return False
     later = (
@@ -40,6 +42,16 @@ def _replayed(case: Case, claim: Claim) -> bool:
         return False
     commands = case.commands_near(claim.end, word.begin)
     return not any(case.before(claim, c) and c.begin < word.begin for c in commands)
+
+
+def _posted_again(case: Case, claim: Claim) -> bool:
+    """A source's posts are its stream. Look-alike: an in-process engine resumed at once."""
+    for later in since(case.claims, claim.end):
+        if case.settled_between(claim, later):
+            break
+        if later.source == claim.source and later.statuses != claim.statuses:
+            return True
+    return False
 
 
 def _check(case: Case, claim: Claim, resume: Command | None) -> None:

@@ -1,10 +1,13 @@
 """The small parts of the live audit."""
 
+import asyncio
 import time
 
 from auditor.audit.allowance import Allowance
+from auditor.audit.chores import Chores
 from auditor.audit.clock import Clock
 from auditor.audit.recent import Recent
+from auditor.signals.metrics import Metrics
 
 
 def granted(allowance, now, *, urgent=True):
@@ -50,3 +53,17 @@ def test_the_clock_slews_for_drift_and_steps_for_more():
 def test_a_slow_reply_is_no_reason_to_step():
     clock = Clock()
     assert clock.follow(clock() - 5, clock() - 10, 0.1) == 0
+
+
+async def test_work_that_fails_is_counted_and_started_again():
+    async def work():
+        if not metrics.dropped.counts["internal_error"]:
+            raise RuntimeError
+        recovered.set()
+
+    metrics, recovered = Metrics({}), asyncio.Event()
+    chores = Chores(metrics)
+    chores.start(work)
+    await asyncio.wait_for(recovered.wait(), 30)
+    await chores.stop()
+    assert metrics.dropped.counts["internal_error"] == 1

@@ -67,15 +67,15 @@ def test_pending_checks_finish_after_a_restart(tmp_path, upstream):
 
 
 def test_the_switch_stops_and_restarts_auditing(tmp_path, upstream):
-    with auditor(tmp_path, upstream) as proxy:
-        proxy.process.send_signal(signal.SIGUSR1)
-        eventually(lambda: proxy.metric("auditor_auditing") == 0)
+    with auditor(tmp_path, upstream, paused=True) as proxy:
         unseen = execute(proxy)
         proxy.process.send_signal(signal.SIGUSR2)
         eventually(lambda: proxy.metric("auditor_auditing") == 1)
         assert proxy.settled(execute(proxy))["verdict"] == "consistent"
         assert proxy.run(unseen) is None
         assert proxy.metric("auditor_dropped_total", reason="shed") == 0
+        proxy.process.send_signal(signal.SIGUSR1)
+        eventually(lambda: proxy.metric("auditor_auditing") == 0)
 
 
 def test_a_blind_set_up_says_so_once(tmp_path, upstream):

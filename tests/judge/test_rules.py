@@ -151,6 +151,15 @@ def test_a_layer_that_loses_the_ending_is_named():
     )
 
 
+def test_a_posted_status_that_moves_on_is_superseded_by_its_own_source():
+    def posted(source):
+        first = told(10, "suspended", role="snapshot", source="events")
+        then = told(10.02, "completed", role="snapshot", source=source)
+        return outcome(first, then, stored(10.03, "completed"), stored(12, "completed"))
+
+    assert (posted("events"), posted("ui")) == ("consistent", "wrong_outcome")
+
+
 UNSEEN = {
     "stale_final": (stream(10, 10.2, "server"), stored(10.3, "failed")),
     "silent_stream": (stream(10, 10, None), stored(10.1, "failed"), stored(12, "failed")),
