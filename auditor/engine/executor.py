@@ -135,7 +135,9 @@ class Executor:
         # Waiting for a read, and not for a time, makes this a rewrite under any settle window.
         rewritable = run.ending_told and run.status in FINISHED - {"timed_out"}
         if rewritable and run.commits("outcome_rewritten"):
-            self._change(run, "timed_out")
+            # No stream hears of it: a second ending there would be another kind of lie.
+            run.status = "timed_out"
+            self.store.save(run.tenant, run.record())
         return record
 
     async def stop(self, grace: float) -> None:

@@ -213,6 +213,18 @@ async def test_a_fault_that_finds_no_occasion_is_not_listed(call):
     assert await call.get("/faults") == {}
 
 
+async def test_a_rewritten_outcome_is_not_streamed_as_a_second_ending(call):
+    await call.execute(faults=["outcome_rewritten"])
+    async with call.http.ws_connect("/stream") as socket:
+        await socket.send_json({"subscribe": "r"})
+        assert (await socket.receive_json())["status"] == "completed"
+        stored = [(await call.get("/store/runs/r"))["status"] for _ in range(2)]
+        assert stored == ["completed", "timed_out"]
+        await call.execute(run_id="next")
+        await socket.send_json({"subscribe": "next"})
+        assert (await socket.receive_json())["run_id"] == "next"
+
+
 async def test_stopping_answers_a_call_that_would_wait_forever():
     async with aiohttp.ClientSession() as http:
         async with serve_engine(HostPort("127.0.0.1", 0)) as address:
