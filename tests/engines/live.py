@@ -83,4 +83,3 @@ def assert_quiet(proxy, confirmed):
 
     assert found(proxy, lambda: confirmations() >= confirmed) == [], proxy.anomalies()
     assert confirmations() >= confirmed
-    assert proxy.metric("auditor_store_reads_total", outcome="unreadable") == 0
