@@ -16,10 +16,9 @@ from auditor.model.rules import Limits
 from auditor.profile import Profile
 from auditor.replay.export import Ruling
 
-#: Facts are written in batches of this many. No ledger holds a longer timeline.
 _BATCH = 4096
-#: Past this many facts, the repeats in a HAR's timeline are collapsed, as a proxy would have.
-_LONG = 200
+#: A longer timeline has its repeats collapsed. If it is still longer, it loses its older half.
+MAX_FACTS = 50_000
 
 
 @dataclass(eq=False, kw_only=True)
@@ -128,13 +127,13 @@ class History:
         )
         for key, group in groupby(rows, itemgetter(0, 1)):
             found: dict[Recording, list[Fact]] = {}
-            kept = 0
+            most = MAX_FACTS
             for _, _, number, lines in group:
                 recording = recordings[number]
                 facts = found.setdefault(recording, [])
                 facts += decode_facts(lines)
-                if len(facts) > kept + (_BATCH if recording.exported else _LONG):
-                    found[recording] = compact(facts, recording.limits)
-                    kept = len(found[recording])
+                if len(facts) > most:
+                    found[recording] = compact(facts, recording.limits, most=MAX_FACTS)
+                    most = max(MAX_FACTS, 2 * len(found[recording]))
             if any(r.exported or type(f) is not Reading for r in found for f in found[r]):
                 yield key, found

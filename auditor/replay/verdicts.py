@@ -19,6 +19,7 @@ from auditor.model.facts import (
     RunKey,
     encode_facts,
 )
+from auditor.model.findings import Judgement, Reason
 from auditor.replay.export import Ruling, recorded_under
 from auditor.replay.history import Recording
 from auditor.replay.play import NO_STREAM
@@ -103,6 +104,14 @@ def _with_present(facts: list[Fact], reading: Reading, end: float, settled: bool
     return facts + added
 
 
+def _doubt(facts: list[Fact], judgement: Judgement) -> Reason:
+    """Why a HAR's run is not confirmed, where a proxy would have checked it as it went."""
+    if any(isinstance(fact, Gap) and fact.reason == "long_timeline" for fact in facts):
+        return "gap"
+    was_read = any(isinstance(fact, Reading) and fact.status for fact in facts)
+    return "" if was_read or judgement.checks else "no_reading"
+
+
 def verdict_on(
     key: RunKey,
     found: dict[Recording, list[Fact]],
@@ -141,10 +150,8 @@ def verdict_on(
         seen_until = now
     judgement = judge(facts, _gaps(recordings), traits, limits, now, seen_until)
     verdict, reason = judgement.verdict, judgement.reason
-    # A proxy reads the store even for a run that claims nothing; a recorder does not.
-    unread = not exported and not any(isinstance(f, Reading) and f.status for f in facts)
-    if verdict == "consistent" and unread and not judgement.checks:
-        verdict, reason = "inconclusive", "no_reading"
+    if verdict == "consistent" and not exported and (doubt := _doubt(facts, judgement)):
+        verdict, reason = "inconclusive", doubt
     lines = encode_facts(facts) if judgement.anomalies else b""
     return StoredRun(
         key=key, lines=lines, verdict=verdict, reason=reason, anomalies=judgement.anomalies

@@ -143,7 +143,7 @@ def test_an_anomaly_outlives_a_timeline_that_was_shortened(replay, file):
         Mention(run_id="r", begin=20 + n / 99, end=20 + n / 99, polls=bool(n % 2), origin=ORIGIN)
         for n in range(1100)
     ]
-    lines = encode_facts(compact([*lie(), *busy], Limits()))
+    lines = encode_facts(compact([*lie(), *busy], Limits(), [anomaly]))
     run = StoredRun(key=("r", ""), lines=lines, verdict="anomaly", reason="", anomalies=[anomaly])
     data = export_runs(WHO, Fleet(seen_until=100, gaps=[]), [run], 100)
     assert replay(file(data)).kinds == [("r", "wrong_outcome")]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from auditor.replay import history
 from tests.replay.hars import command, entry, events, execute, har, poll, start, stored
 
 #: An engine whose status route is also its store read, and which keeps files too.
@@ -129,7 +130,10 @@ def test_a_recording_saved_twice_is_judged_as_its_longer_copy(replay, file):
     assert replay(long, short, "--profile", "reference") == alone
 
 
-def test_a_lie_at_the_start_of_a_long_timeline_is_kept(replay_har):
-    polls = [poll(7 + n / 100, "r", "failed") for n in range(1500)]
-    result = replay_har(execute(0, "r", "completed"), stored(6, "r", "failed"), *polls)
-    assert result.kinds == [("r", "wrong_outcome")]
+def test_a_long_timeline_keeps_its_first_lie_or_says_that_it_lost_it(replay_har, monkeypatch):
+    polls = [poll(7 + n / 100, "r", ("failed", "running")[n % 2]) for n in range(601)]
+    entries = execute(0, "r", "completed"), stored(6, "r", "failed"), *polls
+    assert ("r", "wrong_outcome") in replay_har(*entries).kinds
+    monkeypatch.setattr(history, "MAX_FACTS", 100)
+    result = replay_har(*entries, stored(13.1, "r", "failed"))
+    assert (result.code, result.reasons) == (3, {"gap": 1})
