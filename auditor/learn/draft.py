@@ -12,6 +12,7 @@ from auditor.learn.samples import samples_of
 from auditor.learn.store import Runs, StoreGuess, find_store, store_section
 from auditor.model.statuses import STATUSES, Status
 from auditor.profile.document import write_yaml
+from auditor.profile.vocabulary import as_name
 from auditor.replay.har import Entry
 from auditor.text import printable
 
@@ -89,7 +90,11 @@ def _store(store: StoreGuess | None, runs: Runs) -> Iterator[str]:
         "guess: this read shows what is persisted. If it could be the very thing that lies, read "
         "the store itself, with sql, redis, files or log."
     )
-    yield from _yaml({"store": store_section(store, runs)}, "")
+    section = store_section(store, runs)
+    left_out = [name for name in store.samples[0].query if f"{name}=" not in repr(section)]
+    if names := ", ".join(filter(as_name, left_out)):
+        yield from _comment(f"TODO: add these query parameters if the read needs them: {names}.")
+    yield from _yaml({"store": section}, "")
 
 
 def learn(entries: Iterable[Entry]) -> Draft:

@@ -54,6 +54,14 @@ def distance(status: Path, other: Path) -> int:
     return len(owner) + len(place) - 2 * shared
 
 
+def beside(status: Path, documents: Sequence[Document]) -> set[str]:
+    """What else a status's owner holds, ids and messages apart."""
+    owner = owner_of(status)
+    paths = (path for document in documents for path in (*document.fields, *document.lists))
+    names = {path[len(owner)] for path in paths if path[: len(owner)] == owner != path}
+    return {name for name in names if not is_id_key(name)} - {status[len(owner)], "message"}
+
+
 def words_at(path: Path, documents: Sequence[Document]) -> list[str]:
     values = (document.fields.get(path, "") for document in documents)
     return list(dict.fromkeys(filter(_WORD.fullmatch, values)))

@@ -146,7 +146,9 @@ def add_frames(guess: Guess, samples: list[Sample], runs: Runs, template: str) -
     if rules:
         # A rule with no test may fit any frame, so it goes last.
         frames = sorted(_merged(rules), key=lambda rule: "when" not in rule)
-        guess.keys |= {"framing": samples[0].framing, "promises": False, "frames": frames}
+        if samples[0].mislabelled:
+            guess.keys["framing"] = samples[0].framing
+        guess.keys |= {"promises": False, "frames": frames}
         guess.notes.append(
             "guess: these frames speak for the run. Once every ending is among them, remove "
             "`promises: false`, so that a stream which never tells is caught."

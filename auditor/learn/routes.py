@@ -1,6 +1,7 @@
 """Guessing a route for each kind of exchange."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from auditor.learn import fields, lexicon
 from auditor.learn.frames import add_frames
@@ -11,12 +12,15 @@ from auditor.model.facts import Verb
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED, Status
 
 #: An answer to a command with one of these may only be the state before it.
-_BEFORE: dict[Verb, frozenset[Status]] = {
+_BEFORE: dict[Verb | None, frozenset[Status]] = {
+    None: frozenset(),
+    "suspend": frozenset(),
     "resume": frozenset({"suspended"}),
     "cancel": frozenset({"suspended"}),
     "retry": FINISHED,
     "delete": AT_REST,
 }
+_WRITES = (("POST", "/{rest*}"), ("PUT", "/{rest*}"), ("PUT", ""), ("PATCH", ""), ("DELETE", ""))
 
 
 class _Kind:
@@ -37,16 +41,21 @@ class _Kind:
         ends_in_a_value = self.template.endswith("}") and not self.first.operation
         return "" if ends_in_a_value else self.first.action
 
+    def _matching(self, place: Place | None) -> dict[str, Any]:
+        """The keys that pick these exchanges out, and that find a run id in the request."""
+        operation, run = self.first.operation, place if isinstance(place, str) else None
+        tests = (operation and f"{operation[0]} == '{operation[1]}'", run)
+        keys = {
+            "request": f"{self.first.method} {self.template}",
+            "when": " && ".join(filter(None, tests)),
+            "run": run,
+        }
+        return {key: value for key, value in keys.items() if value}
+
     def guess(self, store: StoreGuess | None) -> Guess | None:
         first = self.first
-        tests = [f"{first.operation[0]} == '{first.operation[1]}'"] if first.operation else []
-        tests += [self.place] if isinstance(self.place, str) else []
         name = "-".join(lexicon.words_in(self.action))[:40] or first.method.lower()
-        guess = Guess(name, {"request": f"{first.method} {self.template}"})
-        if tests:
-            guess.keys["when"] = " && ".join(tests)
-        if isinstance(self.place, str):
-            guess.keys["run"] = self.place
+        guess = Guess(name, self._matching(self.place))
         if any(sample.framing for sample in self.samples):
             self._stream(guess)
         elif first.reads:
@@ -68,19 +77,29 @@ class _Kind:
             return None
         words, stored = fields.words_at(status, seen.documents), store.words if store else []
         if fields.only_of_calls(words):
-            is_stored_word = store and not set(words).isdisjoint(stored)
-            return status if store and is_stored_word and self._speaks_of_run(store) else None
+            return status if store and self._speaks_of_run(store, seen, status) else None
         is_named_alike = not store or status[-1] == store.status[-1]
         is_familiar = any(lexicon.meaning(word) or word in stored for word in words)
         return status if is_familiar or is_named_alike else None
 
-    def _speaks_of_run(self, store: StoreGuess) -> bool:
+    def _speaks_of_run(self, store: StoreGuess, seen: Seen, status: Path) -> bool:
         """Whether `success` here is the run's. A call that only starts one may say it too."""
+        is_stored_word = not set(fields.words_at(status, seen.documents)).isdisjoint(store.words)
+        record = fields.beside(store.status, [sample.reply for sample in store.samples])
+        if not is_stored_word and record.isdisjoint(fields.beside(status, seen.documents)):
+            return False
         if self.first.reads:
             return True
-        return self.place is None and not any(
-            sample.code != 200 or any(map(store.showed_active, _named(sample, self.runs)))
+        may_wait = self.place is None or self._sets_going()
+        return may_wait and not any(
+            sample.code != 200 or store.showed_active(set(_named(sample, self.runs)), sample.began)
             for sample in self.samples
+        )
+
+    def _sets_going(self) -> bool:
+        verb = lexicon.verb_in(self.action)
+        return verb in ("resume", "retry") or (
+            not verb and lexicon.has_word(self.action, lexicon.STARTS)
         )
 
     def _is_about_a_step(self) -> bool:
@@ -106,7 +125,7 @@ class _Kind:
         status = store.status if store and is_store else self._status(seen, store)
         run = seen.run_path(status) if self.place is None else None
         if status and (run or self.place is not None):
-            guess.name = "read" if is_store or not self.action else guess.name
+            guess.name = "read" if is_store else guess.name if self.action else "poll"
             guess.keys["role"] = "snapshot"
             self._say(guess, seen, status, run)
             guess.notes.append("guess: a poll, which answers at once with the present status.")
@@ -147,7 +166,10 @@ class _Kind:
         elif self.place is None or (answers_for_another and self.introduces):
             self._start(guess, seen, status, run)
         elif self.introduces and not verb and self._creates():
-            self._start(guess, seen, status, None)
+            if run and isinstance(self.place, str):
+                # The reply names the run whether or not the client chose its id.
+                guess.keys = self._matching(None)
+            self._start(guess, seen, status, run if isinstance(self.place, str) else None)
         elif not self._is_about_a_step() or verb:
             self._command(guess, seen, status)
 
@@ -200,7 +222,7 @@ class _Kind:
             return
         told = set(map(lexicon.meaning, fields.words_at(status, seen.documents) if status else ()))
         sets_status = lexicon.has_word(self.action, lexicon.STATUS_KEYS)
-        is_outcome = told.isdisjoint(_BEFORE.get(verb, ())) if verb else sets_status
+        is_outcome = (verb or sets_status or self._sets_going()) and told.isdisjoint(_BEFORE[verb])
         self._say(guess, seen, status if is_outcome else None)
 
     def _stream(self, guess: Guess) -> None:
@@ -253,17 +275,21 @@ def guess_routes(samples: Sequence[Sample], runs: Runs, store: StoreGuess | None
             met |= named
     guesses = filter(None, (kind.guess(store) for kind in kinds.values()))
     # Among routes with one path the first that fits wins, so narrower tests go first.
-    ordered = sorted(guesses, key=lambda guess: -len(guess.keys.get("when", "")))
-    return [*ordered, *_other_writes(runs, store)]
+    distinct = {repr(guess.keys): guess for guess in guesses}.values()
+    ordered = sorted(distinct, key=lambda guess: -len(guess.keys.get("when", "")))
+    return [*ordered, *_other_writes(ordered, runs)]
 
 
-def _other_writes(runs: Runs, store: StoreGuess | None) -> Iterator[Guess]:
+def _other_writes(guesses: list[Guess], runs: Runs) -> Iterator[Guess]:
     """A retry that the recording happens to lack must not look like a rewritten outcome."""
-    if store is None or not isinstance(store.place, int):
-        return
-    path = runs.template(store.samples[0], store.place).partition("{run_id}")[0] + "{run_id}"
-    if all(f"{{{part}}}" in path for part in runs.parts.values()):
-        methods = ("POST", "PUT", "PATCH", "DELETE")
-        requests = [f"{method} {path}{rest}" for rest in ("", "/{rest*}") for method in methods]
+    paths = (guess.keys["request"].partition(" ")[2] for guess in guesses)
+    stems = dict.fromkeys(path.partition("{run_id}")[0] for path in paths if "{run_id}" in path)
+    requests = [
+        f"{method} {stem}{{run_id}}{rest}"
+        for stem in stems
+        if all(f"{{{part}}}" in stem for part in runs.parts.values())
+        for method, rest in _WRITES
+    ]
+    if requests:
         note = "guess: any other write to a run may change it. Replace this with the real commands."
         yield Guess("other-writes", {"request": requests, "command": "set"}, [note])

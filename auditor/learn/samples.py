@@ -26,6 +26,13 @@ MAX_FIELDS = 300
 MAX_ROWS = 20
 MAX_DEPTH = 6
 
+_LAST_SEGMENT = r"/([^/?]+)$"
+_GRAPHQL_FIELD = r"\{\s*(\w+)"
+#: Fields whose value tells one sort of frame from another.
+_TELLING = lexicon.STATUS_KEYS | lexicon.KIND_KEYS
+#: Request headers that a store read may need, and that hold no secret.
+_NEEDED = re.compile(r"^(?!sec-).*-version$|^x-amz-target$|^content-type$")
+
 Path = tuple[str, ...]
 
 
@@ -84,6 +91,8 @@ class Sample:
     #: Ids outside any JSON, by the expression that finds them.
     loose_ids: dict[str, str]
     framing: Literal["sse", "records", "websocket"] | None
+    #: Whether the reply does not announce that framing.
+    mislabelled: bool
     frames: list[Frame]
 
     @property
@@ -98,6 +107,8 @@ class Sample:
     def reads(self) -> bool:
         if self.method != "POST":
             return self.method == "GET"
+        if re.search(_GRAPHQL_FIELD, graphql := self.request.fields.get(("query",), "")):
+            return not graphql.lstrip().startswith("mutation")
         changes = lexicon.verb_in(self.action) or lexicon.has_word(self.action, ("set", "update"))
         # A POST to /runs/7/status with a status in it is a write.
         writes = any(lexicon.meaning(value) for value in self.request.fields.values())
@@ -130,10 +141,11 @@ def _decoded(data: bytes | None) -> Any:
 
 def _operation(request: Document, headers: dict[str, str]) -> tuple[str, str] | None:
     fields = request.fields
+    graphql = re.search(_GRAPHQL_FIELD, fields.get(("query",), ""))
     candidates = {
         'request_headers."x-amz-target"': headers.get("x-amz-target"),
         "request.method": ("jsonrpc",) in fields and fields.get(("method",)),
-        "request.operationName": fields.get(("operationName",)),
+        f"capture(request.query, '{_GRAPHQL_FIELD}')": graphql and graphql[1],
         "request.action": lexicon.verb_in(action := fields.get(("action",), "")) and action,
     }
     named = ((where, name) for where, name in candidates.items() if isinstance(name, str))
@@ -150,9 +162,6 @@ def _loose_ids(entry: Entry, reply: Any) -> dict[str, str]:
         if match := re.search(_LAST_SEGMENT, entry.headers.get(name, "")):
             found[f"capture({expression('headers', (name,))}, '{_LAST_SEGMENT}')"] = match[1]
     return found
-
-
-_LAST_SEGMENT = r"/([^/?]+)$"
 
 
 def _frames(entry: Entry, framing: Literal["sse", "records", "websocket"]) -> list[Frame]:
@@ -182,16 +191,14 @@ def _frames(entry: Entry, framing: Literal["sse", "records", "websocket"]) -> li
     return list(frames.values())
 
 
-_TELLING = lexicon.STATUS_KEYS | lexicon.KIND_KEYS
-
-
 def sample_of(entry: Entry) -> Sample:
     path, _, query = entry.target.partition("?")
     raw_segments = path.removesuffix("/").split("/")[1:]
     request = Document.of(_decoded(entry.request_body), with_lists=False)
     framing = "websocket" if entry.code == 101 else framing_of(entry.headers)
     reply = None if framing else _decoded(entry.body)
-    if reply is None and not framing and (entry.body or b"").lstrip(b"\x1e").startswith(b"{"):
+    announced = framing
+    if reply is None and entry.code != 101 and (entry.body or b"").lstrip(b"\x1e").startswith(b"{"):
         framing = "records"  # several JSON values, whatever the content type says
     return Sample(
         began=entry.begin,
@@ -208,12 +215,9 @@ def sample_of(entry: Entry) -> Sample:
         reply=Document.of(reply),
         loose_ids=_loose_ids(entry, reply),
         framing=framing,
+        mislabelled=framing != announced,
         frames=_frames(entry, framing) if framing else [],
     )
-
-
-#: Request headers that a store read may need, and that hold no secret.
-_NEEDED = re.compile(r"^(?!sec-).*-version$|^x-amz-target$")
 
 
 def kind_of(entry: Entry) -> str:

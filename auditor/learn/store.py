@@ -64,7 +64,7 @@ class Runs:
             place
             for place, value in _asked(sample).items()
             if self._is_run(value, _label(sample, place), sample)
-            and not (isinstance(place, str) and fields.is_elsewhere((place,)))
+            and not (isinstance(place, str) and fields.is_elsewhere((place.rpartition(".")[2],)))
         ]
         return max(places, key=lambda p: p if isinstance(p, int) else -1, default=None)
 
@@ -132,13 +132,12 @@ class StoreGuess:
     def can_be_written(self) -> bool:
         return "{run_id}" in repr(store_section(self, Runs()))
 
-    def showed_active(self, run_id: str | None) -> bool:
-        shown = (
-            s.reply.fields.get(self.status, "")
-            for s in self.samples
-            if _asked(s)[self.place] == run_id
+    def showed_active(self, run_ids: set[str], since: float) -> bool:
+        return any(
+            lexicon.meaning(sample.reply.fields.get(self.status, "")) in ACTIVE
+            for sample in self.samples
+            if sample.began > since and _asked(sample)[self.place] in run_ids
         )
-        return not ACTIVE.isdisjoint(map(lexicon.meaning, shown))
 
     @property
     def score(self) -> float:
@@ -256,8 +255,8 @@ def find_store(samples: Sequence[Sample]) -> tuple[StoreGuess | None, Runs]:
         after = dict(pairwise(sample.segments))
         runs.ids[run_id] = {name: after.get(noun, "") for noun, name in runs.parts.items()}
         keys |= {path[-1] for path, value in sample.reply.fields.items() if value == run_id}
-        named = sample.reply.fields.items()
-        runs.workflows |= {value for path, value in named if fields.is_id_key(path[-1])}
+        stored = sample.reply.fields.items()
+        runs.workflows |= {value for path, value in stored if fields.is_id_key(path[-1])}
         runs.record_ids.add(sample.reply.fields.get((*fields.owner_of(store.status), "id"), ""))
     # Runs that nobody read have their ids under the same name.
     for sample, key, value in _ids_beside_statuses(samples):

@@ -176,7 +176,7 @@ class Call(Recorder):
         if not 200 <= code < 300 or code == 204 or stated == "websocket":
             return None
         is_json = "json" in (headers.get("content-type") or "").lower()
-        return framing_of(headers) or stated or (None if is_json else "sse")
+        return stated or framing_of(headers) or (None if is_json else "sse")
 
     def body(self, data: bytes, at: float) -> None:
         if self._phase != "waiting":

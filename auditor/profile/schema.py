@@ -81,7 +81,7 @@ class Route(Saying, Naming):
 
     frames: tuple[Frame, ...] = ()
     framing: Literal["sse", "records", "websocket"] | None = Field(
-        None, description="how frames are separated, when the content type does not say"
+        None, description="how frames are separated, in place of what the content type says"
     )
     clean_end: Many[Status] = Field((), description="what a stream's end implies, if nothing did")
     promises: bool | None = Field(None, description="whether a listener is owed the run's ending")

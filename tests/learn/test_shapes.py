@@ -1,5 +1,7 @@
 """Drafts for engines of many shapes. Each is honest unless given another stored ending."""
 
+import json
+
 import pytest
 import yaml
 from hypothesis import given, settings
@@ -46,6 +48,33 @@ def envelope(end):
 def success_is_a_status(end):
     har = Har().add("POST /api/start-async", {"runId": A, "status": "success", "result": {}})
     return har.add(f"GET /api/runs/{A}", {"runId": A, "snapshot": {"status": end or "success"}})
+
+
+def created_then_started(end):
+    def record(status):
+        return {"status": status, "steps": {"charge": {"status": "success"}}, "result": {"n": 1}}
+
+    har = Har().add("POST /api/workflows/pay/create-run", {"runId": A})
+    har.add(f"POST /api/workflows/pay/start-async?runId={A}", record("success"))
+    return har.add(f"GET /api/workflows/pay/runs/{A}", {"runId": A} | record(end or "success"))
+
+
+def separated_records(end):
+    frames = [
+        {"type": "workflow-step-result", "runId": A, "payload": {"id": "a", "status": "canceled"}},
+        {"type": "workflow-finish", "runId": A, "payload": {"workflowStatus": "succeeded"}},
+    ]
+    records = "".join(json.dumps(frame) + "\x1e" for frame in frames)
+    har = Har().add(f"POST /workflows/pay/stream?runId={A}", records, media="text/event-stream")
+    return har.add(f"GET /workflows/pay/runs/{A}", {"runId": A, "status": end or "succeeded"})
+
+
+def graphql(end):
+    launch = {"query": "mutation { launchRun { run { runId status } } }"}
+    read = {"query": "query ($id: ID!) { run(id: $id) { status } }", "variables": {"id": A}}
+    reply = {"data": {"launchRun": {"run": {"runId": A, "status": "SUCCEEDED"}}}}
+    har = Har().add("POST /graphql", reply, body=launch)
+    return har.add("POST /graphql", {"data": {"run": {"status": end or "SUCCEEDED"}}}, body=read)
 
 
 def named_events(end):
@@ -118,6 +147,9 @@ SHAPES = [
     id_in_the_query,
     envelope,
     success_is_a_status,
+    created_then_started,
+    separated_records,
+    graphql,
     named_events,
     socket_with_steps,
     json_lines,
@@ -146,6 +178,12 @@ def test_a_draft_passes_the_honest_recording_and_catches_a_lie(shape, tmp_path):
     assert [a["persisted_status"] for a in lying["anomalies"]] == ["failed"], text
 
 
+@pytest.mark.parametrize("shape", [s for s in SHAPES if s is not success_is_a_status])
+def test_a_draft_catches_the_lie_that_it_was_learnt_from(shape, tmp_path):
+    _, text = drafted(shape("failed"), tmp_path)
+    assert replayed(tmp_path / "learnt.har", tmp_path / "draft.yaml")["runs"]["anomaly"] == 1, text
+
+
 @pytest.mark.parametrize("word", ["hibernating", "waiting", "TERMINATED", "Almost Done", 3])
 def test_a_status_that_is_not_known_is_listed_and_not_mapped(word, tmp_path):
     har = Har().add("POST /jobs", {"id": A, "status": word})
@@ -170,6 +208,13 @@ def test_a_workflow_named_in_a_path_stands_for_any(tmp_path):
     har.add(f"GET /runs/{A}", {"id": A, "workflow": "billing", "status": "running"})
     routes = yaml.safe_load(drafted(har, tmp_path)[1])["routes"]
     assert routes["start"]["request"] == "POST /workflows/{id1}/start"
+
+
+def test_a_start_with_a_chosen_id_also_stands_for_one_without(tmp_path):
+    har = Har().add("POST /jobs", {"id": A, "status": "queued"}, body={"id": A})
+    har.add(f"GET /jobs/{A}", {"id": A, "status": "running"})
+    start = yaml.safe_load(drafted(har, tmp_path)[1])["routes"]["start"]
+    assert (start["run"], "when" in start) == ("body.id", False)
 
 
 def test_a_write_that_the_recording_lacks_still_explains_a_change(tmp_path):
