@@ -61,7 +61,7 @@ async def _keep_busy(stage: Stage) -> None:
 
 
 async def _show(stage: Stage, serve: bool) -> int:
-    console = Console(highlight=False)
+    console = Console(highlight=False, width=80)
     console.print(
         "Five stories, each played through the proxy on a broken engine and a fixed one.\n"
     )

@@ -64,8 +64,11 @@ async def test_it_fails_when_a_story_does_not_end_as_it_should(tmp_path, monkeyp
     no_occasion = replace(demo.STORIES[0], faults=("error_mismatch",))
     monkeypatch.setattr(demo, "STORIES", [no_occasion])
     monkeypatch.setattr(stage, "PATIENCE", 1.0)
+    monkeypatch.setenv("COLUMNS", "60")
     assert await demo._demo(str(tmp_path), serve=False) == 1
-    assert "UNEXPECTED" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "UNEXPECTED" in printed
+    assert printed.isascii(), "a narrow terminal must not cut words short with an ellipsis"
 
 
 @pytest.mark.slow
