@@ -1,6 +1,7 @@
 """The reference engine behind a real proxy: every fault is caught, and nothing else is."""
 
 import asyncio
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -21,6 +22,7 @@ def test_each_fault_gives_exactly_its_kind(tmp_path):
         auditor(tmp_path, url, command_deadline="2s") as proxy,
     ):
         endings = asyncio.run(tell(Stage(url, proxy.url, proxy.admin), ALL_STORIES))
+        time.sleep(3)  # A second kind could take longer to prove than the first.
         wanted = {(e.job.id, kind) for e in endings if e.broken for kind in e.story.kinds}
         assert {(a["run_id"], a["kind"]) for a in proxy.anomalies()} == wanted
         assert [e.story.title for e in endings if not e.as_it_should] == []

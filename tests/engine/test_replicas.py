@@ -22,6 +22,6 @@ def test_any_replica_answers_for_a_run_even_after_its_own_has_stopped(tmp_path):
             assert ask("/store/runs/late")[1]["status"] == "completed"
             assert ask("/store/runs/late", OTHER)[0] == 404
             assert ask("/runs/late/events")[0] == 503
-            assert not any(b"token" in key for key in redis.client.keys())
+            assert redis.client.keys("*token*") == []
             redis.kill()
             assert ask("/store/runs/late")[0] == 503
