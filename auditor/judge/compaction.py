@@ -19,7 +19,8 @@ def compact(
 ) -> list[Fact]:
     """The same history in fewer facts. What is left out can hide a lie, but never make one.
 
-    The evidence of `proven` anomalies stays as it is, so that a replay finds them again.
+    The evidence of `proven` anomalies is not collapsed, so that a replay finds them again, until
+    it falls in the half of a timeline that is lost.
     """
     evidence = {fact.end for anomaly in proven for fact in anomaly.evidence}
     timeline = _collapse(ordered(facts), evidence)
