@@ -122,6 +122,8 @@ class Call(Recorder):
             if key is None:
                 continue
             self._keys.append(key)
+            if not route.named_by_request:
+                self.lend(key)
             if route.command:
                 self._command(key, "sent", None, self.began)
             if route.waits:
@@ -230,7 +232,10 @@ class Call(Recorder):
         """Record what the reply said of one run. Returns how that ends a listener."""
         route, outcome = self.route, rule and rule.outcome
         if route.command:
-            self._command(key, _state(rule, self._code), word, at)
+            state = _state(rule, self._code)
+            if state == "accepted":
+                self.lend(key)
+            self._command(key, state, word, at)
         if outcome == "not_found" or outcome == "not_suspended":
             self.desk.sink.add(Refusal(reason=outcome, **self.stamp(key, self.began, at)))
         elif rule and rule.role and word:

@@ -73,6 +73,15 @@ class Recorder:
             sent = ((name, headers.get(name)) for name in desk.reused_headers)
             self._lendable = {name: value for name, value in sent if value}
 
+    def lend(self, key: RunKey) -> None:
+        """Only for a caller whom the engine has shown the run.
+
+        A stranger's stream can open with a 200 and be refused in its first frame. Read with
+        that caller's headers, the run would seem not to exist.
+        """
+        if self._lendable is not None:
+            self.desk.sink.lend(key, self._lendable)
+
     def stamp(self, key: RunKey, begin: float, end: float) -> dict[str, Any]:
         """The fields of any fact. Claims and listeners, being most, spell them out for speed."""
         return {
@@ -100,8 +109,7 @@ class Recorder:
         dated: bool = False,
     ) -> None:
         route, sink = self.route, self.desk.sink
-        if self._lendable is not None:
-            sink.lend(key, self._lendable)
+        self.lend(key)
         if not word[0]:
             sink.dropped("unmapped_status")
         sink.add(

@@ -23,10 +23,17 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+#: One of a fixed set of words, in any letter case.
+Choice = Annotated[T, BeforeValidator(_lowered)]
 #: A list, or one item standing for a list of one.
 Many = Annotated[tuple[T, ...], _OrOne, BeforeValidator(_listed)]
+Statuses = Many[Choice[Status]]
 Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
-Words = dict[Annotated[str, Field(max_length=MAX_NAME)], Many[Status] | None]
+Words = dict[Annotated[str, Field(max_length=MAX_NAME)], Statuses | None]
 Role = Literal["start", "snapshot", "result", "ack"]
 ReplyOutcome = Literal["not_found", "not_suspended", "rejected", "unknown", "expired"]
 
@@ -37,7 +44,7 @@ class _Model(BaseModel):
 
 class Saying(_Model):
     status: str | None = Field(None, description="expression: the engine's word for the status")
-    means: Many[Status] = Field((), description="the status, or set of them, that is implied")
+    means: Statuses = Field((), description="the status, or set of them, that is implied")
     error_type: str | None = Field(None, description="expression: the name of the error's type")
 
 
@@ -51,8 +58,8 @@ class Reply(Saying):
 
     code: Many[Annotated[int, Field(ge=200, le=599)]] = Field((), description="by default any 2xx")
     when: str | None = Field(None, description="expression: whether this case fits")
-    outcome: ReplyOutcome | None = Field(None, description="what became of the request")
-    role: Role | None = Field(None, description="the claim's role, if not the route's")
+    outcome: Choice[ReplyOutcome] | None = Field(None, description="what became of the request")
+    role: Choice[Role] | None = Field(None, description="the claim's role, if not the route's")
 
 
 class Frame(Saying, Naming):
@@ -60,7 +67,7 @@ class Frame(Saying, Naming):
 
     when: str | None = Field(None, description="expression: whether this is such a frame")
     at: str | None = Field(None, description="expression: the engine's own time for the frame")
-    outcome: Literal["not_found", "rejected", "expired"] | None = Field(
+    outcome: Choice[Literal["not_found", "rejected", "expired"]] | None = Field(
         None, description="the engine refuses or gives up the subscription"
     )
 
@@ -68,30 +75,30 @@ class Frame(Saying, Naming):
 class Route(Saying, Naming):
     request: Many[str] = Field(description="method and path, such as GET /runs/{run_id}")
     when: str | None = Field(None, description="expression: whether a request is this route's")
-    role: Role | None = Field(None, description="what the reply's status is to the client")
+    role: Choice[Role] | None = Field(None, description="what the reply's status is to the client")
     rows: str | None = Field(None, description="expression: a list with one `row` for each run")
     replies: tuple[Reply, ...] = ()
     lag: Duration | None = Field(None, description="how far this route may trail the store")
     polls: bool = Field(True, description="false if clients fetch it for other than its status")
 
-    command: Verb | None = Field(None, description="what the request asks the engine to do")
+    command: Choice[Verb] | None = Field(None, description="what the request asks the engine to do")
     strict: bool = Field(False, description="a resume that is refused unless the run is suspended")
     advisory: bool = Field(False, description="a cancel or suspend that the run may decline")
     affects_others: bool = Field(False, description="it may change runs that it does not name")
 
     frames: tuple[Frame, ...] = ()
-    framing: Literal["sse", "records", "websocket"] | None = Field(
+    framing: Choice[Literal["sse", "records", "websocket"]] | None = Field(
         None, description="how frames are separated, in place of what the content type says"
     )
-    clean_end: Many[Status] = Field((), description="what a stream's end implies, if nothing did")
+    clean_end: Statuses = Field((), description="what a stream's end implies, if nothing did")
     promises: bool | None = Field(None, description="whether a listener is owed the run's ending")
     subscribe: str | None = Field(None, description="expression: the runs a client's message joins")
     unsubscribe: str | None = Field(None, description="expression: the runs that it leaves")
 
 
 class Invariant(_Model):
-    kind: InvariantKind = "step_contradiction"
-    statuses: Many[Status] = Field((), description="the records to check; by default all finished")
+    kind: Choice[InvariantKind] = "step_contradiction"
+    statuses: Statuses = Field((), description="the records to check; by default all finished")
     broken: str = Field(description="expression: true when the record breaks the invariant")
 
 
@@ -104,8 +111,8 @@ class Store(StoreSpec):
 
 
 class Pair(_Model):
-    told: Status
-    stored: Status
+    told: Choice[Status]
+    stored: Choice[Status]
 
 
 class Description(_Model):
@@ -126,10 +133,10 @@ class Description(_Model):
     credentials: Many[HeaderName] = Field((), description="more headers that identify a caller")
     define: dict[str, str] = Field({}, description="functions of one argument, which is @")
 
-    moves_on: Many[Status] = Field((), description="statuses that can change with no command seen")
+    moves_on: Statuses = Field((), description="statuses that can change with no command seen")
     allowed: tuple[Pair, ...] = Field((), description="told and stored pairs that agree by design")
-    cancellable: Many[Status] = Field((), description="endings that a cancel can still replace")
-    deletes_on: Many[Status] = Field((), description="statuses at which the record may be deleted")
+    cancellable: Statuses = Field((), description="endings that a cancel can still replace")
+    deletes_on: Statuses = Field((), description="statuses at which the record may be deleted")
     wrappers: Many[str] = Field((), description="error types that wrap another")
 
 

@@ -57,7 +57,8 @@ class Stream:
             self._own = self._keep(_Followed(own, recorder.id, recorder.began, promises))
 
     def frame(self, data: bytes, event: str, at: float) -> None:
-        if not self._decode(data, event, at):
+        if not self._decode(data, event):
+            self._lose("undecodable", at)
             return
         context = self._context
         for rule in self._route.frames:
@@ -71,7 +72,7 @@ class Stream:
 
     def sent(self, data: bytes, at: float) -> None:
         route = self._route
-        if not (route.subscribe or route.unsubscribe) or not self._decode(data, "", at):
+        if not (route.subscribe or route.unsubscribe) or not self._decode(data, ""):
             return
         for run_id in self._ids(route.unsubscribe):
             if run := self._runs.get(run_id):
@@ -91,7 +92,7 @@ class Stream:
             recorder.listener(run.key, run.id, run.promises, run.since, at, how)
         recorder.desk.sink.listener_ended(self._route.name, how, at - recorder.began)
 
-    def _decode(self, data: bytes, event: str, at: float) -> bool:
+    def _decode(self, data: bytes, event: str) -> bool:
         context = self._context
         context["event"] = event
         if "text" in self._route.reads:
@@ -101,9 +102,7 @@ class Stream:
         except ValueError:
             # Plain text such as `ping` or `[DONE]` is no loss; a broken object is.
             context["body"] = None
-            if data.lstrip().startswith(b"{"):
-                self._lose("undecodable", at)
-                return False
+            return not data.lstrip().startswith(b"{")
         return True
 
     def _lose(self, reason: str, at: float) -> None:

@@ -50,7 +50,7 @@ BAD = "failed|timed_out|cancelled"
         ("voltagent", "fixed-stream-completes", "stream", ["running", "completed", "completed"]),
         ("voltagent", "fixed-stream-suspends", "stream", ["running", "suspended"]),
         ("voltagent", "fixed-poll-and-list-while-running", "list", ["running"]),
-        ("conductor", "approval-then-completes", "stream", ["running|suspended", "completed"]),
+        ("conductor", "approval-then-completes", "stream", ["running", "completed"]),
         ("conductor", "run-fails", "stream", [BAD]),
         ("conductor", "workflow-fails-retried-completes", "start", ["pending|running"]),
         ("langgraph", "protocol-ws-success", "socket", ["running", "completed"] * 2),

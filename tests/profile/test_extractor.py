@@ -228,6 +228,15 @@ def test_only_a_caller_who_was_told_of_the_run_lends_its_headers():
     assert wire.lent == [(("a", "thread=t"), {"x-api-key": "owner"})]
 
 
+def test_a_run_named_by_a_replys_head_or_an_accepted_command_lends_too():
+    wire, owner = Wire("langgraph"), {"x-api-key": "owner"}
+    wire.open("GET /threads/t/runs/unproven/stream")
+    wire.call("POST /threads/t/runs/refused/cancel", code=404, headers=owner)
+    wire.call("POST /threads/t/runs/a/cancel", code=202, headers=owner)
+    wire.open("POST /threads/t/runs/stream", headers={"content-location": "/threads/t/runs/b"})
+    assert wire.lent == [(("a", "thread=t"), owner), (("b", "thread=t"), {})]
+
+
 def test_the_same_traffic_gives_the_same_distinct_ids():
     def ids():
         wire = Wire()

@@ -37,6 +37,7 @@ def test_a_simple_engine_takes_fifteen_lines():
     "text",
     [
         "\ufeff" + SIMPLE,
+        SIMPLE.replace("failed", "FAILED").replace("result", "Result"),
         SIMPLE.replace("\n", "\r\n"),
         "---\n# a note\n\n" + SIMPLE.replace("\n", "  \n\n"),
     ],
@@ -75,7 +76,7 @@ def test_words_that_yaml_would_take_for_something_else():
         (
             "error: failed",
             "error: Faild",
-            "statuses.error: 'Faild' is not known; did you mean failed?",
+            "statuses.error: 'faild' is not known; did you mean failed?",
         ),
         ("    role: result\n", "", "routes.execute.role: a status needs a role"),
         ("    run: body.id\n", "", "routes.execute: no run id"),

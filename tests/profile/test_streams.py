@@ -89,7 +89,7 @@ def test_a_socket_owes_an_ending_only_for_its_subscriptions():
     wire, socket = opened(request="GET /stream", code=101)
     assert wire.send(socket, {"subscribe": ["a", "b"]}) == ["a listens open", "b listens open"]
     assert wire.send(socket, {"subscribe": "a"}) == []
-    assert wire.send(socket, b"ping") == []
+    assert wire.send(socket, b"ping") == wire.send(socket, b"{") == []
     facts = wire.frame(socket, frame("finished", "c", status="failed"))
     assert facts == ["c overhears open", "c frame failed"]
     assert wire.frame(socket, {"type": "finished", "status": "failed"}) == []

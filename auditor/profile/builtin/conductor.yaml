@@ -68,7 +68,10 @@ routes:
         run: body.executionId
         means: [failed, timed_out, cancelled]
         at: body.timestamp
-      # A pause, or a wait for a person.
+      - when: body.pendingTool && body.type == 'waiting'
+        run: body.executionId
+        means: running
+      # With no tool named, it is usually a pause.
       - when: body.type == 'waiting'
         run: body.executionId
         means: [running, suspended]
