@@ -55,13 +55,19 @@ def test_ten_times_the_load_is_relayed_and_shed(tmp_path, upstream):
 
 
 def test_with_redis_down_the_buffer_fills_and_then_drops_are_counted(tmp_path, upstream, redis):
-    with replicas(1, tmp_path, upstream, ledger=redis.url) as (proxy,):
+    with replicas(1, tmp_path, upstream, ledger=redis.url, max_reads=20_000) as (proxy,):
         redis.kill()
         flood(proxy)
         assert proxy.metric("auditor_dropped_total") > 0
         redis.start()
         wait_for_ledger(proxy)
         eventually(lambda: proxy.metric("auditor_buffered_facts") == 0, what="the buffer to empty")
-        run_id = fetch(f"{proxy.url}/runs/execute", {})[1]["run_id"]
-        assert proxy.settled(run_id, 60)["verdict"] == "consistent"
+
+        def audited():
+            """New runs are shed until the backlog from the buffer has been worked off."""
+            run_id = fetch(f"{proxy.url}/runs/execute", {})[1]["run_id"]
+            time.sleep(1)
+            return proxy.run(run_id) and run_id
+
+        assert proxy.settled(eventually(audited, 120, "auditing again"))["verdict"] == "consistent"
         assert proxy.anomalies() == []

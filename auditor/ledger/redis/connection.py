@@ -138,7 +138,8 @@ class Connection:
 
     def _translated(self, error: Exception) -> LedgerError:
         text = str(error) or "no answer in time"
-        if isinstance(error, exceptions.OutOfMemoryError) or "MISCONF" in text:
+        # By text, since Redis 6 gives all errors from inside a script the same code.
+        if "'maxmemory'" in text or "MISCONF" in text:
             reason = "full"
         elif isinstance(error, msgspec.DecodeError) or "WRONGTYPE" in text:
             reason = "corrupt"
