@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 from auditor.learn import lexicon
 from auditor.learn.samples import Document, Path
@@ -20,7 +21,9 @@ def _is_status_key(path: Path) -> bool:
 
 
 def is_elsewhere(path: Path) -> bool:
-    return any(not lexicon.ELSEWHERE.isdisjoint(lexicon.words_in(name)) for name in path)
+    # A union such as `runOrError` is named first for what it holds when all is well.
+    words = (takewhile("or".__ne__, lexicon.words_in(name)) for name in path)
+    return not all(map(lexicon.ELSEWHERE.isdisjoint, words))
 
 
 def is_id_key(name: str) -> bool:

@@ -77,6 +77,16 @@ def graphql(end):
     return har.add("POST /graphql", {"data": {"run": {"status": end or "SUCCEEDED"}}}, body=read)
 
 
+def graphql_unions(end):
+    def reply(field, status):
+        return {"data": {field: {"runId": A, "status": status}}}
+
+    launch = {"query": "mutation { launchOrError { runId status } }"}
+    read = {"query": "query ($id: ID!) { runOrError(id: $id) { status } }", "variables": {"id": A}}
+    har = Har().add("POST /graphql", reply("launchOrError", "SUCCEEDED"), body=launch)
+    return har.add("POST /graphql", reply("runOrError", end or "SUCCEEDED"), body=read)
+
+
 def named_events(end):
     har = Har().add("POST /pipelines/etl/runs", code=202, headers={"Location": f"/runs/{A}"})
     har.sse(
@@ -150,6 +160,7 @@ SHAPES = [
     created_then_started,
     separated_records,
     graphql,
+    graphql_unions,
     named_events,
     socket_with_steps,
     json_lines,
