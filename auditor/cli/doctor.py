@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import socket
+import time
 from collections.abc import AsyncIterator, Awaitable
 from ipaddress import ip_address
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, SecretStr
 
+from auditor.admin import claims
 from auditor.cli.assembly import service_name, store_location
 from auditor.cli.options import ProxyOptions
 from auditor.cli.parsing import comma_separated
@@ -175,8 +177,13 @@ def _admin(options: Options) -> Finding:
     return _port("--admin", options.admin, None if options.read_token else closed)
 
 
-async def _known_issues(path: Path) -> Finding:
-    KnownIssues(path)
+async def _known_issues(path: Path, profile: Profile | None) -> Finding:
+    rules = KnownIssues(path)
+    if profile:
+        routes = [*(route.name for route in profile.routes), claims.ROUTE]
+        if idle := "; ".join(rules.idle(routes, time.time())):
+            mend = f"Such a rule matches nothing. The routes are {', '.join(routes)}."
+            return Finding("warn", f"{path}: {idle}", mend)
     return Finding("ok", f"{path} is valid")
 
 
@@ -218,7 +225,7 @@ async def _examine(options: Options) -> AsyncIterator[tuple[str, Finding]]:
     yield "admin", _admin(options)
     if options.known_issues:
         mend = "Correct the --known-issues file."
-        yield "known", await _tried(_known_issues(options.known_issues), mend)
+        yield "known", await _tried(_known_issues(options.known_issues, profile), mend)
     if options.webhook:
         mend = "Correct AUDITOR_WEBHOOK_SECRET."
         yield "webhook", await _tried(_webhook(options.webhook, options.webhook_secret), mend)

@@ -1,7 +1,7 @@
 """Known issues: rules that mark the anomalies of a reported bug, so that new ones stand out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -126,6 +126,15 @@ class KnownIssues:
     def reason(self, anomaly: Anomaly, now: float) -> str | None:
         """The reason given by the first rule that matches and has not expired."""
         return next((rule.reason for rule in self._rules if rule.matches(anomaly, now)), None)
+
+    def idle(self, routes: Collection[str], now: float) -> Iterator[str]:
+        """Why some rules can match nothing, given the names of all routes."""
+        names = {None, *map(str.lower, routes)}
+        for number, rule in enumerate(self._rules, 1):
+            if now >= rule.expiry:
+                yield f"rule {number} has expired"
+            elif rule.route not in names:
+                yield f"rule {number} names the route {rule.route!r}, which the profile lacks"
 
     def reload(self) -> None:
         """Read the file again, which blocks. If it is bad, the old rules stay."""

@@ -87,6 +87,14 @@ def test_every_fault_is_told_in_one_go(doctor, tmp_path):
     assert notes.read_text() == "not a ledger: ["
 
 
+def test_known_issues_that_can_match_nothing(doctor, tmp_path):
+    rule = "- {{kind: wrong_outcome, reason: reported, route: {}, expiry: {}-01-01}}\n".format
+    rules = [rule("Execute", 2999), rule("claims", 2999), rule("exec", 2999), rule("poll", 2001)]
+    (tmp_path / "known.yaml").write_text("".join(rules))
+    result = doctor(known_issues=tmp_path / "known.yaml")
+    assert_finds(result, 0, known="warn.*yaml: rule 3 .*'exec'.*; rule 4 has expired.*execute")
+
+
 @pytest.mark.slow
 def test_the_store_and_its_credential(doctor, upstream):
     assert_finds(doctor(), 0, store="warn.*--run-id")
