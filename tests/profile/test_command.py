@@ -1,12 +1,12 @@
 """`auditor profile`, and the page and schema that describe the language."""
 
 import json
-import re
 
 import pytest
 
 from auditor.errors import UsageError
 from auditor.profile import builtin_names, load_profile, parse_profile, schema
+from tests.docs.pages import blocks
 from tests.profile.support import Har, command
 from tests.support.processes import ROOT
 
@@ -71,7 +71,7 @@ def test_the_committed_schema_is_current():
     assert json.loads(command("profile", "schema")[1]) == json.loads(committed)
 
 
-@pytest.mark.parametrize("example", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL), ids=len)
+@pytest.mark.parametrize("example", blocks("profiles.md", "yaml"), ids=len)
 def test_each_example_on_the_page_loads(example):
     assert parse_profile(example, "example").routes
 

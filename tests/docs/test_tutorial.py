@@ -1,0 +1,17 @@
+"""The tutorial's commands work as written, and print what it shows."""
+
+import re
+
+import pytest
+
+from benchmarks.rig import _mitmdump
+from tests.docs.pages import blocks
+
+
+@pytest.mark.slow
+def test_the_tutorial(shell):
+    shell.path.append(_mitmdump().parent)
+    printed = shell.run("".join(blocks("tutorial.md", "sh")))
+    assert "No anomalies." in printed
+    for line in "".join(blocks("tutorial.md", "text")).splitlines():
+        assert re.search(re.escape(line).replace("RUN", r"\S+"), printed), (line, printed)
