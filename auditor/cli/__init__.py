@@ -49,6 +49,13 @@ def _dispatch(arguments: list[str]) -> int:
     return code
 
 
+def _fail(message: str) -> int:
+    from auditor.text import printable
+
+    print(f"auditor: {printable(message)}", file=sys.stderr)
+    return 2
+
+
 def main() -> int:
     if len(sys.argv) < 2:
         print(_usage(), file=sys.stderr)
@@ -57,14 +64,12 @@ def main() -> int:
         code = _dispatch(sys.argv[1:])
         sys.stdout.flush()
         return code
-    except BrokenPipeError:
-        # The reader has what it wanted, as with `| head`. Python must not flush again at exit.
+    except OSError as error:
+        # Python must not try to flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        # With a broken pipe the reader has what it wanted, as with `| head`.
+        return 141 if isinstance(error, BrokenPipeError) else _fail(f"cannot finish: {error}")
     except UsageError as error:
-        from auditor.text import printable
-
-        print(f"auditor: {printable(str(error))}", file=sys.stderr)
-        return 2
+        return _fail(str(error))
     except KeyboardInterrupt:
         return 130

@@ -36,8 +36,4 @@ def run(options: Options) -> int:
         asyncio.run(_export(options))
     except LedgerError as error:
         raise UsageError(f"cannot read the ledger: {error}") from None
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise UsageError(f"cannot write the export: {error.strerror}") from None
     return 0

@@ -1,10 +1,21 @@
 """The options that several commands share, in groups."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ByteSize, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    ByteSize,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from auditor.cli.parsing import Settings, as_typed
 from auditor.model.rules import Limits
@@ -23,6 +34,25 @@ def _http_url(url: str) -> str:
     return url.strip()
 
 
+def _trace_link(url: str) -> str:
+    if "{trace_id}" not in url:
+        raise ValueError("it needs {trace_id} where the trace's id goes")
+    return url
+
+
+def _service(name: str) -> str:
+    if not re.fullmatch(r"[\w.@:-]{1,100}", name):
+        raise ValueError(f"{name!r} is not a name of up to 100 letters, digits and _.@:-")
+    return name
+
+
+def _ledger_size(text: object, parse: ValidatorFunctionWrapHandler) -> object:
+    with suppress(ValidationError):
+        if (size := parse(text)) >= 1 << 20:
+            return size
+    raise ValueError(f"{text!r} is not a size of 1MiB or more, such as 500MB or 2GiB")
+
+
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
@@ -32,9 +62,8 @@ class LedgerOptions(Settings):
         description="sqlite:///PATH, redis://... or rediss://... "
         "(default: a SQLite file in the user's state folder)",
     )
-    service: str | None = Field(
+    service: Annotated[str, AfterValidator(_service)] | None = Field(
         None,
-        pattern=r"^[\w.@:-]{1,100}$",
         description="the name that keeps this engine's runs apart from others in the ledger",
     )
 
@@ -92,12 +121,14 @@ class WorkerOptions(JudgeOptions, LedgerOptions):
     read_token: SecretStr | None = Field(None, description="the token for the API and the page")
     write_token: SecretStr | None = Field(None, description="the token for posting claims")
     public_url: HttpUrl | None = Field(None, description="the admin port's address, for links")
-    trace_url: str | None = Field(None, description="a link to a trace, with {trace_id} in it")
+    trace_url: Annotated[HttpUrl, AfterValidator(_trace_link)] | None = Field(
+        None, description="a link to a trace, with {trace_id} in it"
+    )
     webhook: HttpUrl | None = Field(None, description="where to post each anomaly as a CloudEvent")
     webhook_secret: SecretStr | None = Field(None, description="its signing secret, whsec_...")
     retention: Duration = as_typed("24h", "how long runs without an anomaly are kept")
     anomaly_retention: Duration = as_typed("30d", "how long anomalies are kept")
-    ledger_size: Annotated[ByteSize, Field(ge=1 << 20)] = as_typed(
+    ledger_size: Annotated[ByteSize, WrapValidator(_ledger_size)] = as_typed(
         "1GiB", "the most the ledger may hold"
     )
     log_format: Literal["auto", "text", "json"] = Field(

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -20,6 +20,12 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="AUDITOR_", env_ignore_empty=True, enable_decoding=False, extra="ignore"
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: object, info: ValidationInfo) -> object:
+        is_choice = get_origin(cls.model_fields[str(info.field_name)].annotation) is Literal
+        return value.lower() if is_choice and isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -78,10 +84,21 @@ def _declare(parser: argparse.ArgumentParser, name: str, field: FieldInfo) -> No
     parser.add_argument(_label(name, field), **spec)
 
 
+def _usage(fields: dict[str, FieldInfo]) -> str:
+    """Only what must be given. Argparse would list every option, and all as optional."""
+    flags, positionals = [], []
+    for name, field in fields.items():
+        if mark := _positional(field):
+            positionals.append(mark.metavar + "..." * (get_origin(field.annotation) is list))
+        elif field.is_required():
+            flags.append(f"{_label(name, field)} {name.upper()}")
+    return " ".join(["%(prog)s", *flags, "[OPTIONS]", *positionals])
+
+
 def parse(model: type[S], prog: str, arguments: list[str]) -> S:
     """Everything after `--` goes to the last positional field, untouched."""
     fields = model.model_fields
-    parser = _Parser(prog=prog, description=model.__doc__, allow_abbrev=False)
+    parser = _Parser(prog=prog, usage=_usage(fields), description=model.__doc__, allow_abbrev=False)
     for name, field in fields.items():
         _declare(parser, name, field)
     positionals = [name for name, field in fields.items() if _positional(field)]

@@ -105,6 +105,10 @@ def test_a_blind_set_up_says_so_once(tmp_path, upstream):
         ({"ledger": "mysql://host"}, "ledger"),
         ({"listen": "busy"}, "in use"),
         ({"admin": "busy"}, "in use"),
+        ({"ledger_size": "lots"}, "--ledger-size: 'lots' is not a size"),
+        ({"ledger_size": "1"}, "--ledger-size: '1' is not a size of 1MiB or more"),
+        ({"service": "a/b"}, "--service: 'a/b' is not a name"),
+        ({"trace_url": "https://tempo.example/trace"}, "--trace-url: it needs {trace_id}"),
         ({"setle": "5s"}, "--setle"),
     ],
 )
