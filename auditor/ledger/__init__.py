@@ -33,7 +33,12 @@ async def open_ledger(url: str | None, service: str | None, *, create: bool = Tr
     if isinstance(place, Path):
         from auditor.ledger.sqlite import open_sqlite
 
-        return await open_sqlite(place, service, create=create)
+        try:
+            return await open_sqlite(place, service, create=create)
+        except UsageError as error:
+            if url is not None:
+                raise
+            raise UsageError(f"{error} (this is the default; --ledger names another)") from None
     from auditor.ledger.redis import open_redis
 
     return await open_redis(place, service, create=create)

@@ -1,15 +1,16 @@
 """kill -9 under load."""
 
 import random
+import socket
 import time
 from collections import Counter
 
 import pytest
 
-from auditor.model.facts import Reading
-from tests.faults.rig import QUICK, assert_recovers, read, replicas, urls, wait_for_ledger
-from tests.faults.traffic import flowing
-from tests.support.processes import auditor
+from auditor.model.facts import Listener, Reading
+from tests.faults.rig import QUICK, assert_recovers, finished, read, replicas, urls, wait_for_ledger
+from tests.faults.traffic import Run, flowing
+from tests.support.processes import auditor, eventually, fetch
 
 pytestmark = pytest.mark.faults
 
@@ -58,3 +59,24 @@ def test_twenty_kills_lose_only_the_last_moment(tmp_path, upstream, ledger):
         if any(reading.begin < run.ended + 0.05 for reading in audit.facts(run, Reading)):
             assert run in caught, audit.show(run)
     assert len(caught) > len(lies) * 0.8
+
+
+def test_a_stream_that_died_with_its_proxy_is_not_taken_for_a_silent_one(
+    tmp_path, upstream, ledger
+):
+    run = Run("streamed")
+    with replicas(2, tmp_path, upstream, ledger=ledger) as (survivor, victim):
+        # It ends well after the gap that the kill leaves.
+        fetch(f"{victim.url}/runs", {"run_id": run.id, "delay": 3})
+        host, _, port = victim.url.removeprefix("http://").partition(":")
+        with socket.create_connection((host, int(port))) as stream:
+            stream.sendall(f"GET /runs/{run.id}/events HTTP/1.1\r\nHost: engine\r\n\r\n".encode())
+            eventually(lambda: survivor.run(run.id) and read(ledger).facts(run, Listener))
+            victim.process.kill()
+        eventually(lambda: fetch(f"{upstream}/runs/{run.id}")[1]["status"] == "completed")
+        time.sleep(2)
+        audit = finished(ledger)
+        reads = survivor.metric("auditor_store_reads_total")
+        time.sleep(3)
+        assert survivor.metric("auditor_store_reads_total") == reads
+    assert audit.kinds(run) == [], audit.show(run)

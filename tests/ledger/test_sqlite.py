@@ -51,6 +51,13 @@ async def test_the_default_file_is_private_and_in_the_state_folder(tmp_path, mon
     assert modes == {"ledger.db": 0o600, "ledger.db-wal": 0o600, "ledger.db-shm": 0o600}
 
 
+async def test_an_error_about_the_default_file_says_how_to_choose_another(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
+    with pytest.raises(UsageError, match="--ledger"):
+        await open_ledger(None, "orders")
+
+
 @pytest.mark.parametrize("name", ["a.db", "new/folder/a.db", "odd ?#%41 雪.db", "~/home.db"])
 async def test_three_slashes_give_a_relative_path(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)

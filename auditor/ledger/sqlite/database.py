@@ -22,7 +22,7 @@ from auditor.ledger.sqlite.statements import value
 
 SCHEMA = 1
 APPLICATION_ID = int.from_bytes(b"Audt")
-_OLDEST_SQLITE = (3, 35)
+_OLDEST_SQLITE = (3, 36)
 
 #: How long a job waits for another process's lock, in seconds.
 _LOCK_WAIT = 1.0
@@ -183,7 +183,7 @@ class Database:
     def _connect_reader(self) -> Connection:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise LedgerError(
-                "other", f"SQLite {sqlite3.sqlite_version} is too old: 3.35 is needed"
+                "other", f"SQLite {sqlite3.sqlite_version} is too old: 3.36 is needed"
             )
         if not stat.S_ISREG(self.path.stat().st_mode):
             raise LedgerError("other", f"ledger {self.path} is not a file")
