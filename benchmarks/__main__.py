@@ -1,7 +1,7 @@
 """Measure the auditor beside its peers. Run it on an otherwise idle machine.
 
-It needs nginx with Lua, wrk and HAProxy (Debian: nginx-light libnginx-mod-http-lua lua-cjson wrk
-haproxy), and installs mitmproxy under .cache/. It exits 1 if a figure is invalid, because
+It needs Debian's nginx-light, libnginx-mod-http-lua, lua-cjson, wrk, haproxy, redis-server and
+postgresql, and installs mitmproxy under .cache/. It exits 1 if a figure is invalid, because
 something was shed or left unchecked; a missed target is only printed.
 """
 
@@ -13,7 +13,7 @@ import sys
 import pytest
 
 from auditor.relay.sockets import raise_open_file_limit
-from benchmarks import footprint, replies, streams
+from benchmarks import footprint, offline, replies, setups, streams
 from benchmarks.figures import HEADING, Effort
 from benchmarks.rig import Rig
 
@@ -31,6 +31,10 @@ WORKLOADS = {
         footprint.memory,
         footprint.long,
         footprint.startup,
+        setups.setups,
+        offline.profiles,
+        offline.replay,
+        offline.admin,
     )
 }
 

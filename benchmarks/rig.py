@@ -3,7 +3,6 @@
 import ctypes
 import socket
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,10 +11,10 @@ from pathlib import Path
 from string import Template
 
 from tests.support import processes
+from tests.support.mitmproxy import mitmdump
 from tests.support.processes import eventually, fetch, free_port, program, running
 
 SERVERS = Path(__file__).parent / "servers"
-MITMPROXY = "mitmproxy==11.0.2"  # The last that runs on Python 3.11.
 DOWNLOAD_BYTES = 100_000_000
 #: The auditor's default `--settle`. An ending is read again after two of these.
 SETTLE = 5
@@ -61,8 +60,8 @@ class Server:
 
 class Auditor(Server):
     def __init__(self, handle):
-        super().__init__(handle.process, int(handle.url.rpartition(":")[2]))
-        self.metric = handle.metric
+        super().__init__(handle.process, handle.url and int(handle.url.rpartition(":")[2]))
+        self.metric, self.admin, self.ledger = handle.metric, handle.admin, handle.ledger
 
     def finish(self, runs, *, reads):
         """Wait until finished runs are read and checked, or have plainly fallen behind."""
@@ -88,15 +87,6 @@ class Auditor(Server):
         return ", ".join(f"{count:.0f} {what}" for what, count in faults.items() if count > 0)
 
 
-def _mitmdump():
-    """Its pinned dependencies clash with the auditor's, so it has an environment of its own."""
-    home = processes.ROOT / ".cache" / "bench" / "mitmproxy"
-    if not (home / "bin" / "mitmdump").exists():
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        subprocess.run([home / "bin" / "pip", "install", "--quiet", MITMPROXY], check=True)
-    return home / "bin" / "mitmdump"
-
-
 class Rig(ExitStack):
     """One engine, and whatever is started in front of it until the block ends."""
 
@@ -112,7 +102,16 @@ class Rig(ExitStack):
     def auditor(self, **options):
         options = {"settle": None, "max_reads": 1_000_000} | options
         upstream = f"http://127.0.0.1:{self.engine.port}"
-        with processes.auditor(self._folder(), upstream, **options) as handle:
+        with processes.auditor(self.folder(), upstream, **options) as handle:
+            yield Auditor(handle)
+
+    @contextmanager
+    def worker(self, **options):
+        options = {
+            "store": f"http://127.0.0.1:{self.engine.port}",
+            "max_reads": 1_000_000,
+        } | options
+        with processes.auditor(self.folder(), **options) as handle:
             yield Auditor(handle)
 
     def peer(self, name):
@@ -126,7 +125,7 @@ class Rig(ExitStack):
 
     @contextmanager
     def _server(self, command):
-        folder, port = self._folder(), free_port()
+        folder, port = self.folder(), free_port()
         with running(command(folder, port), folder / "log") as process:
 
             def listening():
@@ -137,7 +136,7 @@ class Rig(ExitStack):
             eventually(listening)
             yield Server(process, port)
 
-    def _folder(self):
+    def folder(self):
         return Path(tempfile.mkdtemp(dir=self._root))
 
     def _engine(self, folder, port):
@@ -158,7 +157,7 @@ class Rig(ExitStack):
     def _mitmproxy(self, folder, port):
         mode = f"reverse:http://127.0.0.1:{self.engine.port}@127.0.0.1:{port}"
         addon = SERVERS / "mitmproxy_addon.py"
-        return [_mitmdump(), "--quiet", "--mode", mode, "--set", f"confdir={folder}", "-s", addon]
+        return [mitmdump(), "--quiet", "--mode", mode, "--set", f"confdir={folder}", "-s", addon]
 
 
 def _configure(name, path, **values):

@@ -1,4 +1,4 @@
--- An honest engine that costs next to nothing, in the reference protocol.
+-- An engine that costs next to nothing, in the reference protocol. It lies only when asked to.
 -- A run whose id begins with "live" is running until its stream ends; any other has completed.
 
 local cjson = require("cjson")
@@ -78,7 +78,8 @@ end
 local function execute()
     local id = new_id("done-")
     if ngx.var.arg_timed then told_at[id] = now() end
-    reply(record(id, PADDING))
+    local lies = ngx.var.arg_lie_every and started % ngx.var.arg_lie_every == 0
+    reply(lies and record(id, PADDING):gsub("completed", "failed") or record(id, PADDING))
 end
 
 local function list()

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from benchmarks.rig import _mitmdump
 from tests.docs.pages import blocks
+from tests.support.mitmproxy import mitmdump
 
 
 @pytest.mark.slow
 def test_the_tutorial(shell):
-    shell.path.append(_mitmdump().parent)
+    shell.path.append(mitmdump().parent)
     printed = shell.run("".join(blocks("tutorial.md", "sh")))
     assert "No anomalies." in printed
     for line in "".join(blocks("tutorial.md", "text")).splitlines():

@@ -1,18 +1,13 @@
 """The SQL source, on SQLite and on a real PostgreSQL."""
 
-import os
-import shutil
-import signal
 import sqlite3
-import subprocess
-import tempfile
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 import psycopg
 import pytest
 
-from tests.support.processes import eventually, free_port, missing, running
+from tests.support.postgres import postgres_server
+from tests.support.processes import free_port
 
 SCHEMA = """
     CREATE TABLE runs (id text, ns text, status text, error {json}, cost numeric);
@@ -26,45 +21,8 @@ READ = "SELECT status FROM runs WHERE id = {run_id}"
 
 @pytest.fixture(scope="module")
 def postgresql():
-    found = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
-    )
-    programs = Path(found or missing("PostgreSQL is not installed")).resolve().parent
-    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-    port = free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        password = Path(folder, "password")
-        password.write_text("hush")
-        if user:
-            shutil.chown(folder, user)
-        data, options = f"{folder}/data", {"user": user, "cwd": folder}
-        init = [programs / "initdb", "-N", "-U", "me", "-A", "md5", "-E", "UTF8", "--no-locale"]
-        subprocess.run(
-            [*init, f"--pwfile={password}", data], check=True, capture_output=True, **options
-        )
-        serve = [
-            programs / "postgres",
-            "-D",
-            data,
-            "-h",
-            "127.0.0.1",
-            "-p",
-            str(port),
-            "-k",
-            "",
-            "-F",
-        ]
-        url = f"postgresql://me:hush@127.0.0.1:{port}/postgres"
-
-        def connect():
-            with suppress(psycopg.OperationalError):
-                return psycopg.connect(url, autocommit=True)
-
-        with running(serve, f"{folder}/log", **options) as server:
-            with eventually(connect) as connection:
-                connection.execute(SCHEMA.format(json="jsonb"))
-            yield url
-            server.send_signal(signal.SIGINT)
+    with postgres_server(SCHEMA.format(json="jsonb")) as url:
+        yield url
 
 
 @pytest.fixture
