@@ -86,6 +86,9 @@ store:
       broken: record.steps[?lower(status) == 'skipped'] == `[]`
     step-retried-after-a-finished-run:
       kind: retry_after_terminal
+      # The run that it read is finished; the run that holds the step need not be.
+      statuses:
+        [pending, running, suspended, completed, completed_early, failed, cancelled, timed_out]
       broken: >-
         record.steps[?(error.type == 'RunFailedError' || error.type == 'RunCancelledError')
                       && attempts > `1`]
