@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from math import inf
 
 from auditor.judge.timeline import Timeline, at_rest, back_from, since
 from auditor.model.facts import Claim, Fact, Gap, Reading
@@ -29,7 +30,7 @@ class Case(Timeline):
         self.checks: list[Check] = []
         #: Claims at rest, each with the reading that bore it out.
         self.confirmed: list[tuple[Claim, Reading]] = []
-        self._accused: set[int] = set()
+        self._accused: dict[int, float] = {}
         self._pending: Reason = ""
         self._doubt: Reason = ""
         #: The doubt left by a claim that the run went on from, until a later one is borne out.
@@ -50,8 +51,8 @@ class Case(Timeline):
     ) -> None:
         """Report a proof, which was complete at `at`. Its first fact is the one contradicted."""
         subject = evidence[0]
-        self.charge(subject)
         at = at or max(fact.end for fact in evidence)
+        self.charge(subject, at)
         if at + self.skew > self._seen_until:
             self.hold("no_reading", until=max(at, self.now) + self.skew)
             return
@@ -75,12 +76,12 @@ class Case(Timeline):
         reading = next((fact for fact in reversed(evidence) if isinstance(fact, Reading)), None)
         self.conclude("anomaly", subject, reading).anomaly = self.anomalies[kind]
 
-    def charge(self, fact: Fact) -> None:
-        """Mark a fact as accused, reported yet or not, so that no other rule accuses it."""
-        self._accused.add(id(fact))
+    def charge(self, fact: Fact, at: float) -> None:
+        """Mark a fact as accused, reported yet or not, so that no later proof accuses it again."""
+        self._accused.setdefault(id(fact), at)
 
-    def charged(self, fact: Fact) -> bool:
-        return id(fact) in self._accused
+    def charged(self, fact: Fact, by: float = inf) -> bool:
+        return self._accused.get(id(fact), inf) < by
 
     def conclude(
         self, verdict: Verdict, subject: Fact, reading: Reading | None, reason: Reason = ""
@@ -112,11 +113,11 @@ class Case(Timeline):
 
     def read(self, at: float, *, urgent: bool = False, latest: float | None = None) -> float:
         """Ask for a reading. While reads fail it is put off, but not past `latest`."""
-        if self.attempts and (not self.readings or self.readings[-1] is not self.attempts[-1]):
+        if self.failing:
             good = self.readings[-1].end if self.readings else 0.0
             failing_since = next(filter(_failed, since(self.attempts, good))).begin
             last = self.attempts[-1].end
-            at = max(at, last + min(max(last - failing_since, self.settle / 8), LONGEST_PAUSE))
+            at = max(at, last + self._back_off(last - failing_since))
             urgent = False
         if latest is not None:
             at = min(at, latest)
@@ -142,18 +143,38 @@ class Case(Timeline):
         if eager and tried < subject.end:
             at = subject.end
         elif eager and tried < deadline:
-            at = min(tried + max(tried - subject.end, self.settle / 8), deadline)
+            at = min(tried + self._back_off(tried - subject.end), deadline)
+        elif tried >= deadline:
+            at = tried + self._back_off(tried - deadline)
         urgent &= at in (deadline, subject.end) and not (isinstance(subject, Claim) and subject.row)
         self.hold(self.why_unread(), self.read(at, urgent=urgent, latest=horizon))
         return True
+
+    def _back_off(self, waited: float) -> float:
+        return min(max(waited, self.settle / 8), LONGEST_PAUSE)
+
+    def confirm_later(self, subject: Fact, wait: float, *, eager: bool = False) -> None:
+        """Pursue a reading for a suspicion, which leaves the run in doubt if none comes."""
+        if not self.pursue(subject, wait, eager=eager):
+            self.doubt(self.why_unread())
 
     def await_reading(self, subject: Fact, wait: float, *, eager: bool = False) -> None:
         """Pursue a reading for a check, which is inconclusive if none comes."""
         if not self.pursue(subject, wait, eager=eager):
             self.give_up(subject, self.why_unread())
 
+    @property
+    def failing(self) -> bool:
+        """Whether the latest read of the store told nothing."""
+        return bool(self.attempts) and _failed(self.attempts[-1])
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether no rule has had anything to say of the run, or is about to."""
+        return not (self.checks or self._pending)
+
     def why_unread(self) -> Reason:
-        if not self.attempts or not _failed(last := self.attempts[-1]) or last.reason == "shed":
+        if not self.failing or (last := self.attempts[-1]).reason == "shed":
             return "no_reading"
         if last.outcome == "found":
             return "unmapped_status"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from math import inf
 
-from auditor.judge.timeline import Timeline, at_rest, back_from, since
+from auditor.judge.timeline import Timeline, at_rest, back_from, is_open, since
 from auditor.model.facts import Claim, Command, Fact, Reading, Verb
 from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, STATUSES, Status
 
@@ -71,21 +71,33 @@ def in_force(run: Timeline, first: Fact, last: Fact) -> list[Command]:
 
 def disturbed(run: Timeline, first: Reading, last: Fact) -> bool:
     """Whether a command may have moved the run from what a reading showed, by a later fact."""
-    return any(leaves(run, command, [first.status]) for command in in_force(run, first, last))
+    # A run that can move on unseen may have reached the status that any command needs.
+    states = _ANY if run.moves_on([first.status]) else [first.status]
+    return any(leaves(run, command, states) for command in in_force(run, first, last))
+
+
+def unanswered(run: Timeline, reading: Reading) -> bool:
+    """Whether a command that can move the run is under way, so that no reading proves anything."""
+    return any(is_open(c) and leaves(run, c, [reading.status]) for c in run.commands)
 
 
 def since_claim(run: Timeline, claim: Claim, last: Fact) -> list[Command]:
-    """The commands that may have changed the run from what was claimed. Never its own."""
+    """The commands that may have changed the run from what was claimed."""
     if not run.commands:
         return []
     reach = claim.begin - run.limits.command_deadline - max(run.settle, claim.lag)
     return [
         command
         for command in run.commands_near(-inf if _opens_stream(run, claim) else reach, last.end)
-        if command.id != claim.call
+        if (command.id != claim.call or _queued_cancel(command, claim))
         and not run.before(last, command)
         and (not run.before(command, claim) or _claim_predates(run, command, claim))
     ]
+
+
+def _queued_cancel(command: Command, ack: Claim) -> bool:
+    """The one command that explains its own ack, which names the status that it has yet to end."""
+    return command.verb == "cancel" and ack.statuses == ("suspended",)
 
 
 def _claim_predates(run: Timeline, command: Command, claim: Claim) -> bool:
@@ -107,9 +119,15 @@ def _claim_predates(run: Timeline, command: Command, claim: Claim) -> bool:
 
 
 def _opens_stream(run: Timeline, claim: Claim) -> bool:
-    """Whether a frame may be part of a replay that the client did not hear to its end."""
+    """Whether a frame may be the last of a replay that was cut short, or has no more to tell."""
     stream = run.listener(claim.call) if claim.role == "frame" else None
-    return bool(stream and stream.ended_by != "server" and claim.begin < stream.begin + run.settle)
+    if not stream or stream.ended_by == "server" or claim.begin >= stream.begin + run.settle:
+        return False
+    if stream.ended_by and stream.end < claim.end + run.limits.patience:
+        return True
+    reading = next(run.readings_after(claim), None)
+    rests = reading and reading.status in AT_REST
+    return not rests or run.gap(claim.begin, claim.end + run.settle)
 
 
 def _recent(run: Timeline, command: Command, claim: Claim) -> bool:

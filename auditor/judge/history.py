@@ -8,7 +8,7 @@ from auditor.judge.case import Case
 from auditor.judge.phrases import audience, told
 from auditor.judge.timeline import active, is_open
 from auditor.model.facts import Broken, Claim, Command, Fact, Reading
-from auditor.model.statuses import AT_REST, FAILURE, FINISHED, SUCCESS
+from auditor.model.statuses import AT_REST, FINISHED, SUCCESS
 from auditor.units import format_duration
 
 _INVARIANTS = {
@@ -17,12 +17,15 @@ _INVARIANTS = {
     "error_mismatch": "A stored step's error changed its type on the way ('{name}').",
 }
 
+# Not `timed_out`, which a client may take for its own wait having run out.
+_FATAL = ("failed", "cancelled")
+
 
 def _lasting(
     case: Case, readings: Iterable[Reading], wrong: Callable[[Reading], bool]
 ) -> tuple[Reading, Reading] | None:
     """Two readings a window apart that are wrong, as are all between. Else wait for the second."""
-    first = None
+    first = reading = None
     for reading in readings:
         if not wrong(reading):
             first = None
@@ -30,8 +33,9 @@ def _lasting(
             first = reading
         elif case.settled_between(first, reading):
             return first, reading
-    if first and not case.pursue(first, case.settle):
-        case.doubt(case.why_unread())
+    # If `readings` stopped short of the latest, no further one would count either.
+    if first and reading is case.readings[-1] and not causes.unanswered(case, first):
+        case.confirm_later(first, case.settle)
     return None
 
 
@@ -68,7 +72,7 @@ def _watch_ending(case: Case, claim: Claim, shown: Reading) -> None:
             _recheck(case, claim, shown)
     elif case.gap(shown.begin - case.settle, proof[0].end):
         case.doubt("gap")
-    else:
+    elif not case.charged(claim, proof[1].end):
         stored = proof[1].status
         summary = (
             f"{audience(claim)} {shown.status}, which the store bore out, "
@@ -146,8 +150,7 @@ def _stale_read(case: Case, claim: Claim, rested: Reading, late: list[Fact]) -> 
         evidence: list[Fact] = [claim, rested, *(late if doubtful else ()), reading]
         case.accuse("stale_read", summary, evidence, told=claim.statuses[0], stored=rested.status)
         return True
-    if not case.pursue(claim, 0.0, eager=True):
-        case.doubt(case.why_unread())
+    case.confirm_later(claim, 0.0, eager=True)
     return False
 
 
@@ -190,14 +193,15 @@ def retry_after_terminal(case: Case) -> None:
     """
     calls: dict[str, list[Claim]] = {}
     for claim, reading in case.confirmed:
-        if claim.role != "result" or not claim.trace_id or reading.status not in FAILURE:
+        if claim.role != "result" or not claim.trace_id or reading.status not in _FATAL:
             continue
         series = calls.setdefault(claim.trace_id, [])
         if series and (
             causes.in_force(case, series[-1], claim) or case.gap(series[-1].begin, claim.end)
         ):
             series.clear()
-        if not series or case.before(series[-1], claim):
+        # By the stamps alone: calls that only skew keeps apart are just as needless.
+        if not series or series[-1].end < claim.begin:
             series.append(claim)
         if len(series) == 3 and "retry_after_terminal" not in case.anomalies:
             status = reading.status

@@ -12,11 +12,12 @@ from auditor.units import format_duration
 
 def check_claims(case: Case) -> None:
     resumes = [c for c in case.commands if c.strict and c.state == "accepted"]
+    patience = case.limits.patience
     for claim in case.claims:
         if not claim.statuses:
             case.give_up(claim, "unmapped_status")
         elif ACTIVE.isdisjoint(claim.statuses):
-            if not case.charged(claim) and not _replayed(case, claim):
+            if not case.charged(claim, claim.end + patience) and not _replayed(case, claim):
                 _check(case, claim, _impossible_resume(case, claim, resumes) if resumes else None)
         elif claim.role == "start":
             _announced(case, claim)
@@ -142,13 +143,21 @@ def _excuse(case: Case, claim: Claim, first: Reading, last: Reading) -> Reason:
         if _record_seen(case, last) or (deletes if moves_on else deletes & set(claim.statuses)):
             return "deleted"
     prompt = case.prompt(claim, first)
-    if claim.dated or (moves_on and (claim.lag or not prompt)):
+    if claim.dated or (moves_on and (claim.lag or not prompt or _last_seen_true(case, claim))):
         return "moved_on"
     if not case.gap(claim.begin, last.end):
         return ""
     # A prompt reading leaves no time for an unseen command, unless the store only lagged.
     sure = prompt and first.status == last.status and not _may_have_lagged(case, claim, first)
     return "" if sure else "gap"
+
+
+def _last_seen_true(case: Case, claim: Claim) -> bool:
+    """Whether the store held the claimed status when last read, and may only just have left it."""
+    prior = next(back_from(case.readings, claim.begin), None)
+    if not prior or not case.agrees(claim, prior.status):
+        return False
+    return not causes.disturbed(case, prior, claim)
 
 
 def _may_have_lagged(case: Case, claim: Claim, first: Reading) -> bool:

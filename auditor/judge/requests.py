@@ -7,7 +7,7 @@ from auditor.model.facts import Claim, Command, Fact, Reading, Refusal
 from auditor.model.statuses import ACTIVE, Status
 from auditor.units import format_duration
 
-# What a run must have left by the deadline.
+# The statuses that do not show a command to have been obeyed.
 _MUST_LEAVE: dict[str, frozenset[Status]] = {"cancel": ACTIVE | {"suspended"}, "suspend": ACTIVE}
 
 
@@ -47,7 +47,7 @@ def _check_command(case: Case, command: Command) -> None:
         case.await_reading(command, deadline)
     elif case.gap(command.begin, late.end):
         case.give_up(command, "gap", late)
-    else:
+    elif late.status in ACTIVE:  # A halted run may notice a cancel only when it next wakes.
         summary = (
             f"The engine accepted a {command.verb}, but {format_duration(deadline)} later "
             f"the store still held {late.status}."
@@ -85,7 +85,7 @@ def _check_refusal(case: Case, claim: Claim, refusal: Refusal) -> None:
             held = False
         elif case.apart(refusal, reading) >= 0:
             if not _changed_meanwhile(case, claim, refusal, reading):
-                _report_refusal(case, claim, refusal, reading)
+                _rule_out_lag(case, claim, refusal, reading)
             return
         else:
             held = True
@@ -106,12 +106,28 @@ def _changed_meanwhile(case: Case, claim: Claim, refusal: Refusal, reading: Read
     return went_on or any(causes.leaves(case, command, ["suspended"]) for command in commands)
 
 
-def _report_refusal(case: Case, claim: Claim, refusal: Refusal, reading: Reading) -> None:
+def _rule_out_lag(case: Case, claim: Claim, refusal: Refusal, reading: Reading) -> None:
+    """Look-alike: the record expired or the halt ended just before, and the store trails."""
+    for later in case.readings_since(reading.end):
+        if not _bears_out(refusal, later):
+            commands = causes.between(case, refusal, later)
+            if causes.explains(case, commands, [reading.status], later.status):
+                _report_refusal(case, claim, refusal, reading, later)
+            return
+        if case.settled_between(refusal, later):
+            _report_refusal(case, claim, refusal, reading, later)
+            return
+    case.await_reading(refusal, case.settle)
+
+
+def _report_refusal(
+    case: Case, claim: Claim, refusal: Refusal, reading: Reading, later: Reading
+) -> None:
     if refusal.reason == "not_found":
         said = "of the run was then told that it does not exist"
     else:
         said = "that the run is suspended was then refused a resume"
     summary = f"A caller who was told {said}, but the store held {reading.status}."
-    evidence: list[Fact] = [refusal, claim, reading]
+    evidence: list[Fact] = [refusal, claim, reading, *([] if later is reading else [later])]
     told = claim.statuses[0] if claim.statuses else None
     case.accuse("false_refusal", summary, evidence, told=told, stored=reading.status)

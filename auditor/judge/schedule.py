@@ -26,15 +26,18 @@ def keep_watch(case: Case) -> None:
     """Every run's record is read at least once; a polled or mentioned one, until it is at rest."""
     if not case.readings:
         first = case.first_traffic
-        if not first or not case.pursue(first, case.settle, urgent=False):
-            case.doubt(case.why_unread())
+        if first and case.pursue(first, case.settle, urgent=False):
+            return
+        if first and case.unchecked:
+            case.give_up(first, case.why_unread())
+        case.doubt(case.why_unread())
         return
     last = case.readings[-1]
     if not case.confirmed and case.own_gaps:
         case.doubt("gap")
     if case.attempts[-1].outcome == "found" and not case.attempts[-1].status:
         case.doubt("unmapped_status")
-    if not case.claims and (subject := case.first_traffic):
+    if not case.claims and case.unchecked and (subject := case.first_traffic):
         case.conclude("consistent", subject, case.readings[0])
 
     polled = max((c.end for c in case.claims if c.role == "snapshot" and active(c)), default=0.0)

@@ -7,7 +7,7 @@ from auditor.judge import causes, schedule
 from auditor.judge.case import Case
 from auditor.judge.phrases import told
 from auditor.judge.timeline import active, at_rest, back_from, heard_at, since
-from auditor.model.facts import Claim, Command, Fact, Listener, Reading
+from auditor.model.facts import Claim, Command, Fact, Listener, Mention, Reading, Refusal
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED, Status
 from auditor.units import format_duration
 
@@ -20,8 +20,10 @@ def self_contradiction(case: Case) -> None:
             if case.gap((case.first_traffic or stream).begin, at):
                 case.doubt("gap")
                 continue
-            # Neither word is then held against the store: that would be the same fault again.
-            case.charge(ending)
+            # These words are not also held against the store: that would be the same fault again.
+            for said in since(case.words(stream.id), ending.end):
+                if said.end <= at + case.settle:
+                    case.charge(said, at)
             shown = next((reading.status for reading in back_from(case.readings, at)), None)
             summary = f"One stream said {told(ending)} and then {told(word)}."
             case.accuse(
@@ -105,11 +107,17 @@ def _outdated(case: Case, claim: Claim, until: float) -> bool:
     return any(
         command.verb != "delete"
         and command.state == "accepted"
-        and case.before(claim, command)
-        and command.begin <= until
+        and claim.end < command.begin <= until
         and causes.leaves(case, command, claim.statuses)
+        and (case.before(claim, command) or _streamed_after(case, command, until))
         for command in case.commands
     )
+
+
+def _streamed_after(case: Case, command: Command, until: float) -> bool:
+    """Whether a stream said that the run went on, which settles an order that clocks leave open."""
+    later = since(case.claims, command.begin)
+    return any(word.role == "frame" and active(word) and word.end <= until for word in later)
 
 
 def _unseen(case: Case, listener: Listener, rested: Reading, until: float) -> bool:
@@ -168,14 +176,20 @@ def _kept_waiting(case: Case, listener: Listener, reading: Reading) -> bool:
 def _watch_listener(case: Case, listener: Listener, rested: Reading | None) -> None:
     if case.gap(listener.begin, case.now):
         return
-    if rested:
-        if not case.pursue(rested, case.settle):
-            case.doubt(case.why_unread())
+    if rested and not causes.unanswered(case, rested):
+        case.confirm_later(rested, case.settle)
         return
     last = case.readings[-1] if case.readings else None
     # A finished run whose client knew it is not read again, unless something has happened since.
     if not last or last.status not in FINISHED or last.begin < case.last_traffic + case.settle:
-        schedule.follow(case, schedule.LONGEST_WATCH)
+        _follow(case)
+
+
+def _follow(case: Case) -> float | None:
+    """Watch a run that owes a client its ending. While reads fail, it may have one unseen."""
+    if case.failing:
+        case.doubt(case.why_unread())
+    return schedule.follow(case, schedule.LONGEST_WATCH)
 
 
 def _report_silence(case: Case, listener: Listener, first: Reading, last: Reading) -> None:
@@ -227,12 +241,22 @@ def _came_back(case: Case, listener: Listener, deadline: float) -> bool:
             return True
     if any(c.begin > listener.end and c.begin <= deadline for c in case.commands):
         return True
-    polls = (c for c in case.claims if c.role == "snapshot" and c.polls and not at_rest(c))
-    asked: chain[Fact] = chain(polls, case.refusals, (m for m in case.mentions if m.polls))
-    return (
-        sum(fact.count for fact in asked if fact.until + case.margin(fact, listener) > listener.end)
-        > 1
-    )
+    asked = filter(_asks, case.traffic())
+    return sum(_times(fact, listener.end, deadline) for fact in asked) > 1
+
+
+def _asks(fact: Fact) -> bool:
+    """Whether a client asked for the status and got no ending."""
+    if isinstance(fact, Claim):
+        return fact.role == "snapshot" and fact.polls and not at_rest(fact)
+    return fact.polls if isinstance(fact, Mention) else isinstance(fact, Refusal)
+
+
+def _times(fact: Fact, begin: float, end: float) -> int:
+    """How many of a fact's repeats may lie between two times."""
+    if fact.until <= begin or fact.begin > end:
+        return 0
+    return fact.count - (fact.end <= begin) - bool(fact.last and fact.last[0] > end)
 
 
 def _audible(case: Case, listener: Listener) -> list[Claim]:
@@ -248,10 +272,9 @@ def _audible(case: Case, listener: Listener) -> list[Claim]:
 
 def _await_rest(case: Case, listener: Listener) -> None:
     if not next(case.readings_after(listener), None):
-        if not case.pursue(listener, case.settle, eager=True):
-            case.doubt(case.why_unread())
+        case.confirm_later(listener, case.settle, eager=True)
     elif case.readings[-1].status and not case.gap(listener.begin, case.now):
-        at = schedule.follow(case, schedule.LONGEST_WATCH)
+        at = _follow(case)
         if at and case.now < listener.end + case.limits.horizon:
             case.hold(case.why_unread(), at)
 

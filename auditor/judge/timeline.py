@@ -146,13 +146,17 @@ class Timeline:
             elif not ended and at_rest(claim):
                 ended = claim
 
+    def traffic(self) -> Iterator[Fact]:
+        """All but the readings, with repeats still collapsed."""
+        return chain.from_iterable(self._traffic.values())
+
     @cached_property
     def first_traffic(self) -> Fact | None:
         return min((group[0] for group in self._traffic.values()), key=_END, default=None)
 
     @cached_property
     def last_traffic(self) -> float:
-        return max((fact.until for group in self._traffic.values() for fact in group), default=0.0)
+        return max((fact.until for fact in self.traffic()), default=0.0)
 
     def margin(self, one: Fact, other: Fact) -> float:
         """How far the clocks that stamped two facts may differ."""

@@ -12,7 +12,9 @@ from tests.support.redis import redis_cluster, redis_server
 
 pytestmark = pytest.mark.conformance
 HERE = Path(__file__).parent
-suites = pytest.mark.parametrize("suite", ["scenarios.py", "more_scenarios.py"])
+suites = pytest.mark.parametrize(
+    "suite", ["scenarios.py", "more_scenarios.py", "edge_scenarios.py"]
+)
 
 
 def assert_passes(suite, *options):

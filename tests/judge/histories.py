@@ -11,7 +11,7 @@ class Honest:
     def __init__(self, run, rng, *, faults):
         self.run, self.rng, self.faults = run, rng, faults
         self.status, self.streams, self.history = "running", [], []
-        self.stored_by = 0.0
+        self.stored_by, self.expired = 0.0, False
         self.most_lag = rng.choice([0, 0.05, 0.9])
 
     async def live(self, steps):
@@ -20,10 +20,11 @@ class Honest:
         actions = [self.proceed] * 3 + [self.reopen] * 3 + [self.poll] * 2
         actions += [self.slow_poll, self.listed, self.result, self.cancel, self.suspend]
         actions += [self.attach, self.attach, self.drop_stream, self.wrong_resume, self.refresh]
+        actions += [self.queued_cancel, self.expire, self.times_out]
         if self.faults:
             actions += [self.toggle_sight, self.toggle_store] * 2
         for _ in range(steps):
-            await self.rng.choice(actions)()
+            await (self.not_found if self.expired else self.rng.choice(actions))()
             await self.run.wait(self.rng.choice([0, 0, 0.02, 0.2, 0.7, 1.3, 2.5]))
 
     async def become(self, status):
@@ -59,6 +60,32 @@ class Honest:
     async def cancel(self):
         if self.status not in FINISHED:
             await self.command("cancel", "cancelled")
+
+    async def queued_cancel(self):
+        """Accepted at once and obeyed within the deadline, unless the run finishes first."""
+        if self.status not in FINISHED:
+            await self.run.command("cancel", self.rng.choice([None, self.status]))
+            for _ in range(self.rng.randint(1, 2)):
+                await self.run.wait(self.rng.uniform(0, 0.9))
+                await self.rng.choice([self.poll, self.listed, self.proceed])()
+            if self.status not in FINISHED:
+                await self.become("cancelled")
+
+    async def times_out(self):
+        """A halt that nobody answers ends with no command."""
+        if self.status == "suspended":
+            await self.run.wait(self.rng.uniform(1.2, 2))
+            await self.become("timed_out")
+
+    async def expire(self):
+        """Retention, of a record that the auditor has had time to see."""
+        if self.status in FINISHED and not self.faults:
+            await self.run.wait(max(0, self.stored_by - self.run.now) + self.rng.uniform(3.5, 5))
+            self.expired = True
+            self.run.delete()
+
+    async def not_found(self):
+        await self.run.call("GET", "/runs/{id}", {"error": "not found"}, code=404)
 
     async def suspend(self):
         if self.status == "running":
@@ -120,6 +147,8 @@ class Honest:
 
     async def start_afresh(self):
         """Leave the run active with nothing owed to anyone. False if it cannot be reopened."""
+        if self.expired:
+            return False
         while self.streams:
             await self.streams.pop().ends("client")
         await self.reopen()
@@ -195,3 +224,30 @@ async def retry_after_terminal(run):
 async def error_mismatch(run):
     run.store("failed", error={"type": "Stored"})
     await run.result("failed", error={"type": "Told"})
+
+
+async def anything(run, rng):
+    """An engine with no rules at all: store, replies and frames each say what they like."""
+    statuses = ["running", "running", "suspended", "failed", "completed", "cancelled"]
+    engine = Honest(run, rng, faults=False)
+    run.store(engine.status)
+    stream = await run.sse()
+    for _ in range(rng.randint(2, 9)):
+        status = rng.choice([engine.status, rng.choice(statuses)])
+        match rng.randrange(10):
+            case 0 | 1 | 2:
+                engine.status = rng.choice(statuses)
+                run.store(engine.status)
+            case 3 | 4:
+                await rng.choice([run.poll, run.result, run.listed])(status)
+            case 5 | 6 if stream:
+                await engine.tell(stream, status)
+            case 7 if stream:
+                stream = await stream.ends(rng.choice(["server", "client"]))
+            case 8:
+                await run.command(rng.choice(["resume", "retry", "cancel", "suspend"]))
+            case 9:
+                rng.choice([run.delete, run.break_store, run.mend_store])()
+            case _:
+                await engine.not_found()
+        await run.wait(rng.choice([0, 0, 0.3, 1.5, 2.6]))

@@ -2,12 +2,14 @@
 
 import os
 import random
+from functools import partial
 
 import pytest
 
 from auditor.judge import compact, describe, ordered
 from auditor.model.findings import KINDS
 from tests.judge import histories
+from tests.judge.fleet import FleetRun
 from tests.judge.world import LIMITS, Run, play
 
 SEEDS = int(os.environ.get("JUDGE_SEEDS", 1200))
@@ -28,9 +30,11 @@ def assert_finds(kinds, seed, run):
 
 
 @pytest.mark.parametrize("faults", [False, True], ids=["observed", "gaps and failed reads"])
-def test_honest_histories_give_no_anomaly(faults):
-    for seed in range(SEEDS):
-        rng, run = random.Random(seed), Run()
+@pytest.mark.parametrize("replicas", [False, True], ids=["one proxy", "replicas"])
+def test_honest_histories_give_no_anomaly(faults, replicas):
+    for seed in range(SEEDS // 2):
+        rng = random.Random(f"{replicas} {seed}")
+        run = FleetRun(rng) if replicas else Run()
         engine = histories.Honest(run, rng, faults=faults)
         play(lambda _, engine=engine, rng=rng: engine.live(rng.randint(2, 14)), run)
         run.advance(9)
@@ -53,3 +57,13 @@ def test_one_lie_gives_that_anomaly(kind):
         run.advance(9)
         assert_finds({kind} if seed in told else set(), seed, run)
     assert len(told) > SEEDS // 20
+
+
+def test_any_history_is_settled_with_few_reads_and_found_again_in_hindsight():
+    for seed in range(SEEDS // 2):
+        run = play(partial(histories.anything, rng=random.Random(seed)), Run())
+        run.advance(9)
+        assert run.judgement.verdict != "pending", story(seed, run)
+        assert run.reads < 60, story(seed, run)
+        found = {anomaly.kind for anomaly in run.judge(run.facts).anomalies}
+        assert found == set(run.anomalies), story(seed, run)

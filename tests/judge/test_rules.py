@@ -196,7 +196,8 @@ def test_a_claim_that_was_promptly_read_is_judged_through_a_gap():
 def test_replicas_clocks_prove_no_order_within_the_skew():
     def refused(time, origin):
         refusal = Refusal(**at(time, origin=origin), reason="not_found")
-        return outcome(told(10, "running", role="start"), refusal, stored(10.2, "running"))
+        readings = stored(10.2, "running"), stored(11.2, "running")
+        return outcome(told(10, "running", role="start"), refusal, *readings)
 
     assert refused(10.03, "") == refused(10.06, "other") == "false_refusal"
     assert refused(10.03, "other") == "consistent"

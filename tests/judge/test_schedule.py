@@ -6,7 +6,7 @@ import pytest
 
 from auditor.judge import compact
 from auditor.judge.compaction import MAX_FACTS
-from auditor.model.facts import Claim, Gap, Reading
+from auditor.model.facts import Claim, Command, Gap, Reading
 from tests.judge.world import LIMITS, Run, play
 
 
@@ -56,6 +56,35 @@ def test_failed_reads_back_off_until_the_horizon():
     times, run = read_times(script)
     assert times == [0, 0.1, 0.3, 0.5, 1, 2, 4, 6]
     assert (run.judgement.reason, run.judgement.due_at) == ("store_unreadable", None)
+
+
+@pytest.mark.parametrize("retried", [False, True], ids=["deleted", "retried"])
+def test_a_suspected_rewrite_is_dropped_once_no_reading_can_prove_it(retried):
+    async def script(run):
+        await ends("failed")(run)
+        await run.wait(0.5)
+        run.store("running")
+        await run.wait(2)
+        if retried:
+            await run.command("retry")
+        else:
+            run.delete()
+
+    times, run = read_times(script)
+    assert len(times) <= 3
+    assert (run.judgement.verdict, run.judgement.due_at) == ("consistent", None)
+
+
+def test_a_command_that_is_never_answered_does_not_keep_a_run_pending():
+    async def script(run):
+        run.store("completed", steps=[{"name": "work", "status": "failed", "attempts": 1}])
+        await run.execute("completed")
+        run.add(
+            Command(run_id=run.id, begin=run.now, end=run.now, id="c", verb="retry", state="sent")
+        )
+
+    _, run = read_times(script)
+    assert run.judgement.due_at is None
 
 
 def test_a_quiet_stream_is_read_once_a_window_and_then_less_often():

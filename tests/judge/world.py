@@ -26,7 +26,7 @@ _JSON = {"content-type": "application/json"}
 
 def scenarios():
     with mock.patch.dict(sys.modules, stage=stage):
-        for name in ("scenarios.py", "more_scenarios.py"):
+        for name in ("scenarios.py", "more_scenarios.py", "edge_scenarios.py"):
             runpy.run_path(str(Path(stage.__file__).with_name(name)))
     return stage.SCENARIOS
 
@@ -126,7 +126,10 @@ class Run(stage.Run):
         if not self.readable:
             fetched = Fetched("unreadable", reason="status")
         begin, self.now = self.now + HOP / 10, self.now + HOP / 2
-        self.facts.append(self._interpreter.reading((self.id, ""), fetched, begin, self.now))
+        self._keep(self._interpreter.reading((self.id, ""), fetched, begin, self.now))
+
+    def _keep(self, reading):
+        self.facts.append(reading)
 
     def _begin(self, method, path, extra=None):
         self.advance(HOP)
