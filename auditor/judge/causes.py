@@ -110,11 +110,15 @@ def _claim_predates(run: Timeline, command: Command, claim: Claim) -> bool:
         return False
     if _opens_stream(run, claim):
         return True
-    if not _recent(run, command, claim):
-        return False
+    return _recent(run, command, claim) and not took_effect(run, command, claim)
+
+
+def took_effect(run: Timeline, command: Command, claim: Claim) -> bool:
+    """Whether a client was told of a command's effect before a claim that cannot trail it."""
+    effect = _leads_to(run, command).difference(claim.statuses)
     meanwhile = takewhile(lambda other: other.end < claim.end, since(run.claims, command.end))
-    return claim.role == "snapshot" or not any(
-        run.before(other, claim) and other.statuses != claim.statuses for other in meanwhile
+    return not (claim.row or claim.lag) and any(
+        run.before(other, claim) and not effect.isdisjoint(other.statuses) for other in meanwhile
     )
 
 

@@ -55,7 +55,10 @@ def _watch_ending(case: Case, claim: Claim, shown: Reading) -> None:
         return [
             command
             for command in causes.in_force(case, shown, reading)
-            if not case.before(command, claim) or causes.was_in(case, command, claim)
+            if not case.before(command, claim)
+            or (
+                causes.was_in(case, command, claim) and not causes.took_effect(case, command, claim)
+            )
         ]
 
     def binding(reading: Reading) -> bool:

@@ -58,12 +58,14 @@ def _check_command(case: Case, command: Command) -> None:
 
 def false_refusal(case: Case) -> None:
     """Look-alikes: another tenant's 404; retention; a second resume."""
+    if not case.refusals:
+        return
+    told: dict[str, list[Claim]] = {}
+    for word in case.claims:
+        if not word.source:
+            told.setdefault(word.caller, []).append(word)
     for refusal in case.refusals:
-        heard = (
-            c
-            for c in back_from(case.claims, refusal.begin)
-            if c.caller == refusal.caller and not c.source
-        )
+        heard = back_from(told.get(refusal.caller, []), refusal.begin)
         claim = next((c for c in heard if case.before(c, refusal)), None)
         if not claim or "false_refusal" in case.anomalies:
             continue

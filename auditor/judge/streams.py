@@ -76,9 +76,18 @@ def _last_at(case: Case, stream: Listener, word: Claim, following: list[Claim]) 
     return stream.end if stream.ended_by == "server" else None
 
 
+def _stranger(case: Case, listener: Listener) -> bool:
+    """Whether the run may not exist for a subscriber, as for another tenant."""
+    if listener.blocking or not listener.caller or not case.claims:
+        return False
+    first = case.claims[0]
+    known = first.role == "start" or first.end <= listener.begin
+    return known and listener.caller not in case.callers
+
+
 def _untold(case: Case, listener: Listener, until: float = float("inf")) -> bool:
     """Whether a listener that is owed an ending had an active last word by a time, or none."""
-    if not listener.promises:
+    if not listener.promises or _stranger(case, listener):
         return False
     words = case.words(listener.id)
     heard = bisect_right(words, until, key=heard_at)
@@ -129,6 +138,7 @@ def _unseen(case: Case, listener: Listener, rested: Reading, until: float) -> bo
 
 def silent_stream(case: Case) -> None:
     """Look-alikes: told and left open; attached by a client that knew; no ending promised."""
+    ever_rested = any(reading.status in AT_REST for reading in case.readings)
     for listener in case.listeners:
         if not listener.promises or "silent_stream" in case.anomalies:
             continue
@@ -138,7 +148,7 @@ def silent_stream(case: Case) -> None:
         if _told_throughout(case, listener):
             continue
         first = None
-        for reading in case.readings_since(listener.begin):
+        for reading in case.readings_since(listener.begin) if ever_rested else ():
             if not is_open and reading.end + case.skew > listener.end:
                 break
             if reading.status not in AT_REST or not _kept_waiting(case, listener, reading):

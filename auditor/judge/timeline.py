@@ -151,6 +151,11 @@ class Timeline:
         return chain.from_iterable(self._traffic.values())
 
     @cached_property
+    def callers(self) -> set[str]:
+        """Those who were told of the run."""
+        return {claim.caller for claim in self.claims}
+
+    @cached_property
     def first_traffic(self) -> Fact | None:
         return min((group[0] for group in self._traffic.values()), key=_END, default=None)
 

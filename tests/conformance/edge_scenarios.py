@@ -253,6 +253,25 @@ async def polls_go_on_telling_a_halt_that_expired(run: Run) -> None:
         await run.poll("suspended")
 
 
+@lie("not_persisted", told="failed", stored="running")
+async def second_failure_is_never_saved(run: Run) -> None:
+    await rests(run, "failed")
+    run.store("running")
+    await run.command("retry", "running")
+    await run.wait(0.2)
+    await run.poll("failed")
+
+
+@lie("outcome_rewritten", told="failed", stored="timed_out")
+async def second_failure_is_overwritten(run: Run) -> None:
+    await rests(run, "failed")
+    await run.command("retry", "running")
+    await run.wait(0.2)
+    await run.poll("failed")
+    await run.wait(0.5)
+    run.store("timed_out")
+
+
 # Several streams and callers
 
 
@@ -260,7 +279,7 @@ async def polls_go_on_telling_a_halt_that_expired(run: Run) -> None:
 async def only_one_of_two_streams_is_told(run: Run) -> None:
     stream = await watched(run)
     run.headers = {"Authorization": "Bearer second-tenant-secret"}
-    await run.websocket()
+    await (await run.websocket()).send("progress")
     await run.wait(0.2)
     run.store("failed")
     await stream.finishes("failed")
@@ -283,6 +302,13 @@ async def long_polls_answer_running_until_the_end(run: Run) -> None:
         await run.wait(0.3)
     run.store("failed")
     await run.result("failed")
+
+
+@honest("consistent")
+async def another_tenant_subscribes_and_hears_nothing(run: Run) -> None:
+    await rests(run, "completed")
+    run.headers = {"Authorization": "Bearer second-tenant-secret"}
+    await run.websocket()
 
 
 # Outages and deletions
