@@ -46,8 +46,8 @@ class Reader:
         self._allowance = Allowance(rate)
         self._turns = asyncio.Semaphore(_SCHEDULED_READS)
         self._tasks: set[asyncio.Task[None]] = set()
-        #: Runs being read, each with the claim that came meanwhile, if one did.
-        self._under_way: dict[RunKey, Claim | None] = {}
+        #: Runs being read, each with what a client was told meanwhile, if anything.
+        self._under_way: dict[RunKey, Told | None] = {}
         #: What this process last read of a run, when, and what the client had been told.
         self._last: Recent[RunKey, tuple[Status | None, float, Told]] = Recent(60_000)
         self._lent: Recent[RunKey, Headers] = Recent(200_000)
@@ -91,13 +91,18 @@ class Reader:
                 return False
             if told == told_then and claim.end - when < self._limits.settle / 4:
                 return False
-        if key in self._under_way:
-            self._under_way[key] = claim
-            return True
         return self._start(key, told, urgent=not claim.row)
 
+    def out_of_touch(self, claim: Claim) -> bool:
+        """Whether another replica may have seen the run come to rest. True once in a while."""
+        last = self._last.get(claim.key)
+        if last and claim.end - last[1] < 1.5 * self._limits.settle:
+            return False
+        self._last.put(claim.key, (None, claim.end, ()))
+        return True
+
     def refused(self, refusal: Refusal) -> None:
-        if refusal.key not in self._under_way and self._can_read(refusal.key):
+        if self._can_read(refusal.key):
             self._start(refusal.key, (), urgent=False)
 
     async def read(self, key: RunKey, *, urgent: bool) -> Reading | None:
@@ -127,6 +132,9 @@ class Reader:
         return now >= self.paused_until and self._allowance.take(now, urgent=urgent)
 
     def _start(self, key: RunKey, told: Told, *, urgent: bool) -> bool:
+        if key in self._under_way:
+            self._under_way[key] = told
+            return True
         if len(self._tasks) >= _PROMPT_READS or not self._allowed(urgent):
             self._metrics.drop("read_deferred")
             return False
@@ -152,8 +160,9 @@ class Reader:
         reading = self._interpreter.reading(key, fetched, begin, self._clock(), credential)
         self._last.put(key, (reading.status, begin, told))
         self._account(reading, fetched)
-        if overtaken and reading.status not in overtaken.statuses:
-            self._start(key, overtaken.statuses, urgent=not overtaken.row)
+        # This reading began too early to count against what came meanwhile.
+        if overtaken is not None and reading.status not in overtaken:
+            self._start(key, overtaken, urgent=True)
         return reading
 
     def _account(self, reading: Reading, fetched: Fetched) -> None:

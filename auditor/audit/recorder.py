@@ -165,6 +165,8 @@ class Recorder:
             self._queue(claim, self._soon, awaits=True)  # Its reading will make it due sooner.
         elif ACTIVE.isdisjoint(claim.statuses):
             self._queue(claim, 0.0, awaits=True)
+        elif claim.role == "snapshot" and self._reader.out_of_touch(claim):
+            self._queue(claim, 0.0)
         else:
             self._queue(claim, self._later, awaits=claim.role == "start")
 

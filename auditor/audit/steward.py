@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import Protocol
+from collections.abc import Callable
 
 from auditor.audit.checker import Checker
 from auditor.audit.clock import Clock
@@ -11,22 +11,12 @@ from auditor.audit.reader import Reader
 from auditor.audit.recorder import MAX_BUFFERED, Recorder
 from auditor.ledger.base import Ledger, LedgerError, Retention
 from auditor.model.rules import Limits
+from auditor.relay import Relay
 from auditor.signals.metrics import Metrics
 
 _log = logging.getLogger(__name__)
 
 _TICK = 0.25
-
-
-class Sheddable(Protocol):
-    shedding: bool
-
-
-class Counted(Protocol):
-    requests: int
-
-    @property
-    def matched(self) -> int: ...
 
 
 class Steward:
@@ -50,7 +40,7 @@ class Steward:
         self._most_backlog = max(2 * limits.settle, 3.0)
         self._backlog = 0.0
         self._overloaded = False
-        self.relay: Sheddable | None = None
+        self.relay: Relay | None = None
         metrics.auditing.set(1)
         metrics.buffered.set_function(lambda: recorder.buffered)
 
@@ -81,12 +71,16 @@ class Steward:
             self._backlog = await self._tend_ledger() if self._link.fleet else 0.0
             await asyncio.sleep(2 * _TICK)
 
-    async def warn_if_blind(self, traffic: Counted, profile: str) -> None:
+    async def warn_if_blind(self, matched: Callable[[], int], profile: str) -> None:
         """Say once that traffic flows and gives nothing to audit."""
-        while traffic.requests + self._recorder.unaudited < 3 or self._recorder.paused:
+        while (
+            self._recorder.paused
+            or not self.relay
+            or (self.relay.requests + self._recorder.unaudited < 3)
+        ):
             await asyncio.sleep(_TICK)
         await asyncio.sleep(self._settle)
-        if not traffic.matched:
+        if not matched():
             _log.warning(
                 "Traffic is flowing, but nothing matches a route of the profile %s, so nothing is "
                 "audited. `auditor profile test` on a HAR of this traffic shows why.",

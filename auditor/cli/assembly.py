@@ -91,7 +91,7 @@ class Service:
         for (verdict, _), count in self.metrics.checks.counts.items():
             checks[verdict] += count
         return Activity(
-            requests=self._extractor.requests if self._extractor else 0,
+            requests=self._relay.requests if self._relay else 0,
             matched=self._extractor.matched if self._extractor else 0,
             claims=sum(self.metrics.claims.counts.values()),
             checks=checks,
@@ -248,9 +248,11 @@ class Service:
         metrics.sample(
             "upstream_errors", "Failed connections to the engine.", lambda: relay.upstream_errors
         )
-        metrics.sample("requests", "Requests seen.", lambda: extractor.requests)
+        metrics.sample("requests", "Requests seen.", lambda: relay.requests)
         metrics.sample("matched_requests", "Requests on a route.", lambda: extractor.matched)
-        self._chores.start(lambda: self._steward.warn_if_blind(extractor, self.profile.name))
+        self._chores.start(
+            lambda: self._steward.warn_if_blind(lambda: extractor.matched, self.profile.name)
+        )
 
     def watching(self) -> dict[str, str]:
         options = self._options

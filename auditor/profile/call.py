@@ -1,13 +1,13 @@
 """One exchange that a route may match, from its request to its end."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
 from auditor import jsontext
 from auditor.model.facts import Command, Ending, Mention, Refusal, RunKey
-from auditor.model.traffic import Framing, Headers
+from auditor.model.traffic import Framing, Headers, Repeater
 from auditor.profile.expressions import Context, truthy
 from auditor.profile.paths import Candidate
 from auditor.profile.recorder import ALL_RUNS, Desk, Recorder
@@ -46,7 +46,7 @@ class Call(Recorder):
         self,
         desk: Desk,
         method: str,
-        candidates: list[Candidate[Route]],
+        candidates: Sequence[Candidate[Route]],
         match: re.Match[str],
         at: float,
     ) -> None:
@@ -93,6 +93,26 @@ class Call(Recorder):
             self._name_runs()
         if route.waits:
             self._keep_only(route.read_later)
+
+    def repeater(self) -> Repeater | None:
+        """Most pollers send the same bytes each time, which need to be understood only once."""
+        if self._phase != "waiting" or self.route.role != "snapshot" or self.id or self._trace_id:
+            return None
+        self._keep_only(self.route.read_later)
+        desk, route, keys, context = self.desk, self.route, (*self._keys,), self._context.copy()
+        request = desk, self._method, (), self._match
+        hasher, caller, lendable = desk.caller, self._caller, self._lendable
+
+        def repeat(at: float) -> Call | None:
+            if desk.caller is not hasher:
+                return None
+            desk.matched += 1
+            call = Call(*request, at)
+            call._phase, call.route, call._keys = "waiting", route, [*keys]
+            call._context, call._caller, call._lendable = context.copy(), caller, lendable
+            return call
+
+        return repeat
 
     def _read_target(self, route: Route, groups: tuple[tuple[str, int], ...]) -> None:
         match = self._match

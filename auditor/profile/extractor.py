@@ -16,8 +16,6 @@ _ORIGIN = re.compile(r"[A-Za-z]+://[^/?]*/?")
 
 class Extractor:
     def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
-        #: How many requests began.
-        self.requests = 0
         self._tables = profile.tables
         self._desk = Desk(profile, sink, caller_key)
 
@@ -36,7 +34,6 @@ class Extractor:
         self._desk.rekey(caller_key)
 
     def begin(self, method: str, target: str, at: float) -> Exchange | None:
-        self.requests += 1
         table = self._tables.get(method)
         if table is None:
             return None

@@ -61,6 +61,10 @@ class Relay:
         return len(self._links)
 
     @property
+    def requests(self) -> int:
+        return self._watch.requests
+
+    @property
     def shedding(self) -> bool:
         """While true, new exchanges are reported as lost instead of being observed."""
         return self._watch.shedding

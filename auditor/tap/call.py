@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from auditor.model.facts import Ending
-from auditor.model.traffic import MAX_BODY, Exchange
+from auditor.model.traffic import MAX_BODY, Exchange, Framing, Repeater
 from auditor.tap.codings import Inflater, WholeBody, inflater_for
 from auditor.tap.framing import Splitter
 from auditor.tap.http import Fields
@@ -67,6 +67,23 @@ class Call:
         if last:
             self._requested(self._request, body or b"")
 
+    def repeater(self) -> Repeater | None:
+        return None if self.ended else self._exchange.repeater()
+
+    def whole_reply(self, code: int, head: bytes, body: bytes, how: Ending, at: float) -> None:
+        """A reply that came in one piece, with no content coding."""
+        if self.ended:
+            return
+        if self._request is not None:
+            self._requested(self._request, b"")
+        fields = Fields(head.decode("latin-1"))
+        framing = self._exchange.response(code, fields, at)
+        if framing == "whole" and len(body) <= MAX_BODY:
+            self._exchange.body(body, at)
+        elif self._expect(code, framing, fields, len(body), at):
+            self.reply_body(body, True, at)
+        self.end(how, at)
+
     def reply_head(self, code: int, head: str, length: int, at: float) -> bool:
         """Returns whether the body is wanted."""
         if self.ended:
@@ -74,7 +91,9 @@ class Call:
         if self._request is not None:
             self._requested(self._request, b"")
         fields = Fields(head)
-        framing = self._exchange.response(code, fields, at)
+        return self._expect(code, self._exchange.response(code, fields, at), fields, length, at)
+
+    def _expect(self, code: int, framing: Framing, fields: Fields, length: int, at: float) -> bool:
         try:
             if code == 101:
                 if framing == "websocket":

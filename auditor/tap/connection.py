@@ -5,7 +5,7 @@ import re
 import traceback
 
 from auditor.model.facts import Ending
-from auditor.model.traffic import Observer
+from auditor.model.traffic import Observer, Repeater
 from auditor.tap.call import Call
 from auditor.tap.http import (
     UNTIL_CLOSE,
@@ -26,6 +26,8 @@ _FLOOD = 64 * 1024
 #: Their replies are not sized as their heads say.
 _ODD_METHODS = ("HEAD", "CONNECT")
 _OPENING = 32
+#: Memory for known requests: the longest, all of them, and what each takes beside its bytes.
+_KNOWN_LONGEST, _KNOWN_BYTES, _KNOWN_OVERHEAD = 4096, 8 * 1024 * 1024, 1024
 _HTTP_OPENING = re.compile(rb"[\r\n]*[A-Z-]+ +(?:[/*]|https?:)")
 #: Connections lost for these reasons carry nothing that a profile could have matched.
 _HARMLESS = ("not_http", "upgrade")
@@ -38,8 +40,20 @@ class Watch:
         self.observer = observer
         self.budget = budget or Budget()
         self.shedding = False
+        self.requests = 0
+        #: Requests that came whole in one read: the method, and no repeater if no route matches.
+        self.known: dict[bytes, tuple[str, Repeater | None]] = {}
+        self._known_size = 0
         self._next_blind = 0.0
         self._faults: set[tuple[str, int | None]] = set()
+
+    def remember(self, request: bytes, method: str, repeater: Repeater | None) -> None:
+        if len(request) > _KNOWN_LONGEST:
+            return
+        self._known_size += len(request) + _KNOWN_OVERHEAD
+        if self._known_size > _KNOWN_BYTES:
+            self.known, self._known_size = {}, 0
+        self.known[request] = method, repeater
 
     def blind(self, reason: str, at: float) -> None:
         if at >= self._next_blind:
@@ -91,15 +105,8 @@ class Tap:
                 return
             self._at = at
             usual = self._requests.between and not self._over
-            if usual and (plain := plain_request(data, 0, MAX_HEAD)):
-                method, target, digits = plain.groups()
-                end, length = plain.end(), int(digits) if digits else 0
-                if end + length == len(data):
-                    if call := self._begin(method.decode(), target.decode(), at):
-                        call.request_head(data[:end].decode("latin-1"), length, at)
-                        if length:
-                            call.request_body(data[end:], True, at)
-                    return
+            if usual and (self._known_request(data, at) or self._whole_request(data, at)):
+                return
             if not self._requests.held.size:
                 self._began = at
             if not self.used:
@@ -118,11 +125,11 @@ class Tap:
                 end, length, pending = plain.end(), int(plain[2]), self._pending
                 if end + length == len(data) and pending and pending[0][0] not in _ODD_METHODS:
                     if call := pending[0][1]:
-                        self._receiving = call
-                        call.reply_head(int(plain[1]), data[:end].decode("latin-1"), length, at)
-                        self._reply_body(data[end:], True)
-                    else:
-                        del pending[0]
+                        how: Ending = "client" if self._client_done else "server"
+                        call.whole_reply(int(plain[1]), data[:end], data[end:], how, at)
+                        if call.lost == "shed":
+                            self._watch.blind("shed", at)
+                    del pending[0]
                     return
             if not self._over:
                 self._replies.feed(data)
@@ -156,6 +163,42 @@ class Tap:
         self._over = True
         self._end_all("client" if self._client_done else how, at, reason)
 
+    def _known_request(self, data: bytes, at: float) -> bool:
+        """Take a request that has been seen before, byte for byte."""
+        watch = self._watch
+        known = watch.known.get(data) if len(data) <= _KNOWN_LONGEST else None
+        if known is None or self._pending or self._spoke_unasked or watch.shedding:
+            return False
+        method, repeater = known
+        call = None
+        if repeater:
+            if (exchange := repeater(at)) is None:
+                return False
+            call = Call(exchange, watch.budget)
+        watch.requests += 1
+        self.used = True
+        self._pending.append((method, call))
+        return True
+
+    def _whole_request(self, data: bytes, at: float) -> bool:
+        """Take one request in the usual form, if that is exactly what `data` is."""
+        plain = plain_request(data, 0, MAX_HEAD)
+        if not plain:
+            return False
+        verb, target, digits = plain.groups()
+        method, end, length = verb.decode(), plain.end(), int(digits) if digits else 0
+        if end + length != len(data):
+            return False
+        if call := self._begin(method, target.decode(), at):
+            call.request_head(data[:end].decode("latin-1"), length, at)
+            if length:
+                call.request_body(data[end:], True, at)
+            if repeater := call.repeater():
+                self._watch.remember(data, method, repeater)
+        elif not self._watch.shedding:
+            self._watch.remember(data, method, None)
+        return True
+
     def _begin(self, method: str, target: str, began: float) -> Call | None:
         """The request's call, if it is to be observed."""
         if len(self._pending) == MAX_PIPELINE:
@@ -165,6 +208,7 @@ class Tap:
             raise Lost("malformed")
         self.used = True
         watch = self._watch
+        watch.requests += 1
         exchange = watch.observer.begin(method, target, began)
         call = None if exchange is None else Call(exchange, watch.budget)
         self._pending.append((method, call))

@@ -23,8 +23,9 @@ _HEAD_END = re.compile(rb"\n\r?\n")
 # With the line end of the chunk before it.
 _CHUNK_SIZE = re.compile(rb"\r?\n?([0-9a-fA-F]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
 
-# Most messages come whole in one read, with a plain length or no body. One match settles those.
-_OTHER_FIELDS = rb"(?:(?!(?i:content-length|transfer-encoding):)[^\r\n].*+\n)*"
+# Most messages come whole in one read, uncoded, with a plain length or no body. One match
+# settles those.
+_OTHER_FIELDS = rb"(?:(?!(?i:content-(?:length|encoding)|transfer-encoding):)[^\r\n].*+\n)*"
 _PLAIN_LENGTH = rb"(?i:content-length): (\d{1,9})\r\n" + _OTHER_FIELDS
 #: Matches a head in the usual form. The groups are method, target and body length, if any.
 plain_request = re.compile(
@@ -43,9 +44,11 @@ class Fields:
 
     def __init__(self, head: str) -> None:
         self._head = head
-        self._lower = head.lower()
+        self._lower = ""
 
     def get(self, name: str, /) -> str | None:
+        if not self._lower:
+            self._lower = self._head.lower()
         label = f"\n{name}:"
         start = self._lower.find(label)
         if start < 0:

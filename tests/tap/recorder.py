@@ -26,6 +26,9 @@ class Seen:
         self.request_headers = headers
         self.calls.append(("request", body))
 
+    def repeater(self):
+        return None
+
     def response(self, code, headers, at):
         self.headers = headers
         self._note(at, "response", code)
