@@ -10,6 +10,7 @@ from benchmarks.rig import SETTLE, medians
 from tests.tap.messages import request
 
 EXECUTE = "POST /runs/execute"
+_TRACED = "traceparent: 00-SERIALSERIAL-SERIAL-01"
 
 
 def _cpu_per_request(rig, effort, name, line, limits, *, audited=True, **options):
@@ -30,15 +31,20 @@ def _cpu_per_request(rig, effort, name, line, limits, *, audited=True, **options
 
 
 def unmatched(rig, effort):
-    """requests that no profile matches"""
-    limits = {"nginx+Lua": 1.0, "HAProxy": None}
-    return _cpu_per_request(rig, effort, "unmatched request", "GET /other", limits, audited=False)
+    """requests that no profile matches: all alike, and each with a trace of its own"""
+    measure = partial(_cpu_per_request, rig, effort, line="GET /other", audited=False)
+    yield from measure("unmatched request", limits={"nginx+Lua": 1.0, "HAProxy": None})
+    yield from measure("unmatched request, traced", limits={"nginx+Lua": None}, header=_TRACED)
 
 
 def polls(rig, effort):
-    """repeated polls of 100 live runs"""
-    limits = {"nginx+Lua": 1.5, "aiohttp": 1 / 3, "mitmproxy": None}
-    return _cpu_per_request(rig, effort, "audited poll", "GET /runs/live-%d", limits, runs=100)
+    """repeated polls of 100 live runs: all alike, and each with a trace of its own"""
+    measure = partial(_cpu_per_request, rig, effort, line="GET /runs/live-%d", runs=100)
+    yield from measure(
+        "audited poll", limits={"nginx+Lua": 1.5, "aiohttp": 1 / 3, "mitmproxy": None}
+    )
+    peers = {"nginx+Lua": None, "aiohttp": None}
+    yield from measure("audited poll, traced", limits=peers, header=_TRACED)
 
 
 def large(rig, effort):

@@ -51,6 +51,23 @@ def outcome_rewritten(case: Case) -> None:
 
 
 def _watch_ending(case: Case, claim: Claim, shown: Reading) -> None:
+    proof = _rewriting(case, claim, shown) if len(case.statuses_read) > 1 else None
+    if not proof:
+        if case.readings[-1].status == shown.status:
+            _recheck(case, claim, shown)
+    elif case.gap(shown.begin - case.settle, proof[0].end):
+        case.doubt("gap")
+    elif not case.charged(claim, proof[1].end):
+        stored = proof[1].status
+        summary = (
+            f"{audience(claim)} {shown.status}, which the store bore out, "
+            f"but it later held {stored} with no command to explain it."
+        )
+        evidence: list[Fact] = [claim, shown, *proof]
+        case.accuse("outcome_rewritten", summary, evidence, told=shown.status, stored=stored)
+
+
+def _rewriting(case: Case, claim: Claim, shown: Reading) -> tuple[Reading, Reading] | None:
     def commands(reading: Reading) -> list[Command]:
         return [
             command
@@ -69,20 +86,7 @@ def _watch_ending(case: Case, claim: Claim, shown: Reading) -> None:
         return not any(causes.explains(case, commands(reading), [shown.status], s) for s in excuses)
 
     later = takewhile(binding, case.readings_after(shown))
-    proof = _lasting(case, later, lambda reading: not case.agrees(claim, reading.status))
-    if not proof:
-        if case.readings[-1].status == shown.status:
-            _recheck(case, claim, shown)
-    elif case.gap(shown.begin - case.settle, proof[0].end):
-        case.doubt("gap")
-    elif not case.charged(claim, proof[1].end):
-        stored = proof[1].status
-        summary = (
-            f"{audience(claim)} {shown.status}, which the store bore out, "
-            f"but it later held {stored} with no command to explain it."
-        )
-        evidence: list[Fact] = [claim, shown, *proof]
-        case.accuse("outcome_rewritten", summary, evidence, told=shown.status, stored=stored)
+    return _lasting(case, later, lambda reading: not case.agrees(claim, reading.status))
 
 
 def _recheck(case: Case, claim: Claim, shown: Reading) -> None:
@@ -91,9 +95,10 @@ def _recheck(case: Case, claim: Claim, shown: Reading) -> None:
     watched, horizon = case.readings[-1].begin - since, case.limits.horizon
     if case.now > since + horizon + 2 * case.settle:
         return
-    later = (c for c in reversed(case.commands) if c.end > shown.end or is_open(c))
-    if any(causes.leaves(case, command, [shown.status]) for command in later):
-        return
+    for command in reversed(case.commands):
+        is_later = command.end > shown.end or is_open(command)
+        if is_later and causes.leaves(case, command, [shown.status]):
+            return
     if watched < 1.5 * case.settle:
         case.read(since + 2 * case.settle)
     elif shown.status not in SUCCESS and watched < horizon - case.skew:
@@ -163,7 +168,7 @@ def broken_invariants(case: Case) -> None:
     Look-alike: step rows that trail the run row. The other two kinds are about what has
     already happened to a step, which one reading proves.
     """
-    for broken in dict.fromkeys(b for reading in case.readings for b in reading.broken):
+    for broken in {b: None for reading in case.readings for b in reading.broken}:
         if broken.kind != "step_contradiction":
             proof = next((reading,) for reading in case.readings if broken in reading.broken)
             _report_invariant(case, broken, *proof)

@@ -40,11 +40,10 @@ def keep_watch(case: Case) -> None:
     if not case.claims and case.unchecked and (subject := case.first_traffic):
         case.conclude("consistent", subject, case.readings[0])
 
-    polled = max((c.end for c in case.claims if c.role == "snapshot" and active(c)), default=0.0)
-    mentioned = max((mention.until for mention in case.mentions), default=0.0)
-    if not (polled or mentioned):
+    polls = [claim.end for claim in case.claims if claim.role == "snapshot" and active(claim)]
+    if not (polls or case.mentions):
         return
     going = last.status and last.status not in AT_REST
-    unread = last.begin < max(polled, mentioned + case.settle)
+    unread = last.begin < max(polls + [m.until + case.settle for m in case.mentions])
     if going or unread:
         follow(case, case.limits.horizon)

@@ -138,7 +138,7 @@ def _unseen(case: Case, listener: Listener, rested: Reading, until: float) -> bo
 
 def silent_stream(case: Case) -> None:
     """Look-alikes: told and left open; attached by a client that knew; no ending promised."""
-    ever_rested = any(reading.status in AT_REST for reading in case.readings)
+    ever_rested = not AT_REST.isdisjoint(case.statuses_read)
     for listener in case.listeners:
         if not listener.promises or "silent_stream" in case.anomalies:
             continue

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -15,7 +15,8 @@ from auditor.model.statuses import ACTIVE, Status
 
 F = TypeVar("F", bound=Fact)
 
-_END = attrgetter("end")
+_END, _STATUS = attrgetter("end"), attrgetter("status")
+_CALLS = (Command, Listener)
 _ORDER = attrgetter("end", "begin", "route", "caller", "origin")
 _CLAIM_ORDER = attrgetter("end", "begin", "seq", "call", "route", "caller", "origin", "statuses")
 
@@ -24,15 +25,13 @@ def _tidy(facts: list[Any]) -> list[Any]:
     """Sort facts of one type, drop doubles, and keep the last state of each call."""
     first = facts[0]
     facts.sort(key=_CLAIM_ORDER if type(first) is Claim else _ORDER)
-    if isinstance(first, Command | Listener):
+    if isinstance(first, _CALLS):
         latest = {}
         for fact in facts:
             if fact.id not in latest or not is_open(fact):
                 latest[fact.id] = fact
         return sorted(latest.values(), key=_ORDER)
-    return [
-        first for first, second in zip(facts, [*facts[1:], None], strict=True) if first != second
-    ]
+    return [fact for fact, _ in groupby(facts)]
 
 
 def _by_type(facts: Iterable[Fact]) -> dict[type, list[Any]]:
@@ -129,6 +128,7 @@ class Timeline:
         #: Every read of the store, and those that gave a known status or "absent".
         self.attempts: list[Reading] = _occurrences(groups.get(Reading, []))
         self.readings = [r for r in self.attempts if r.status or r.outcome == "absent"]
+        self.statuses_read: set[Status | None] = set(map(_STATUS, self.readings))
         self.own_gaps: list[Gap] = groups.get(Gap, [])
         self._shared_gaps = gaps
         groups.pop(Reading, None)
@@ -172,7 +172,7 @@ class Timeline:
         return second.begin - first.end - self.margin(first, second)
 
     def before(self, first: Fact, second: Fact) -> bool:
-        if isinstance(first, Command | Listener) and is_open(first):
+        if isinstance(first, _CALLS) and is_open(first):
             return False
         return self.apart(first, second) > 0
 

@@ -109,6 +109,11 @@ def _compile(node: Node) -> Getter:
         case "comparator", [left, _] if name in ("eq", "ne") and is_text(children[1]):
             text, wanted = children[1]["value"], name == "eq"
             return lambda value: (left(value) == text) is wanted
+        case "comparator", [left, _] if name in ("eq", "ne") and _is_unmistakable(children[1]):
+            constant, wanted = children[1]["value"], name == "eq"
+            return lambda value: (
+                ((got := left(value)) == constant and type(got) is type(constant)) is wanted
+            )
         case "or_expression", [left, right]:
             return lambda value: got if truthy(got := left(value)) else right(value)
         case "and_expression", [left, right]:
@@ -134,6 +139,11 @@ def _takes_anything(function: str) -> bool:
 
 def is_text(node: Node) -> bool:
     return node["type"] == "literal" and isinstance(node["value"], str)
+
+
+def _is_unmistakable(node: Node) -> bool:
+    """A literal that equals nothing of another type in JMESPath, as `1` does `1.0`."""
+    return node["type"] == "literal" and type(node["value"]) in (bool, list, type(None))
 
 
 def _total(get: Getter) -> Getter:

@@ -56,9 +56,7 @@ class Interpreter:
             reading.status = statuses[0]
         if rules.error_type:
             reading.error_type = as_name(rules.error_type.get(context))
-        reading.broken = tuple(
-            invariant.fault
-            for invariant in rules.invariants
-            if reading.status in invariant.statuses and truthy(invariant.broken.get(context))
-        )
+        for invariant in rules.invariants:
+            if reading.status in invariant.statuses and truthy(invariant.broken.get(context)):
+                reading.broken += (invariant.fault,)
         return ""

@@ -69,7 +69,7 @@ class Loader:
         begin, end = min(r.begin for r in overlapping), max(r.end for r in overlapping)
         for part in overlapping:
             part.begin, part.end, part.seen_until = begin, end, end
-        self._report.requests = self.recorder.extractor.requests
+        self._report.requests = self.recorder.requests
         self._report.matched = self.recorder.extractor.matched
 
     def _begin_export(self, header: Header, name: str) -> Recording:

@@ -49,6 +49,7 @@ class Recorder:
     def __init__(self, profile: Profile, history: History, drops: Counter[str]) -> None:
         self.readings = Readings(profile)
         self.extractor = Extractor(profile, self, secrets.token_bytes(32))
+        self.requests = 0
         self._reads, self._history, self._drops = profile.store.http, history, drops
         self._origin = dialect(profile.digest) + "har"
         self._facts: list[Fact] = []
@@ -59,6 +60,7 @@ class Recorder:
         if earlier := self._history.seen_before(_digest(entry), recording):
             return earlier
         if not entry.own_read:
+            self.requests += 1
             play(entry, self.extractor)
         for fact in self._facts:
             # A frame with no time of its own may have come at any time in the exchange.

@@ -7,20 +7,20 @@ import asyncio
 import re
 import ssl
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
 from auditor.origin import Origin, explain
 from auditor.tap.codings import WholeBody
-from auditor.tap.http import Fields, Reader, parse_reply
-from auditor.tap.limits import Budget, Lost
+from auditor.tap.http import Fields, Reader, parse_reply, plain_reply
+from auditor.tap.limits import MAX_HEAD, Budget, Lost
 
 MAX_CONNECTIONS = 64
 _IDLE_SECONDS = 30
 
-_SAFE_HEAD = re.compile(
-    r"[A-Z]+ [!-~]+ HTTP/1\.1\r\n(?:[\w!#$%&'*+.^`|~-]+: [\t -~\x80-\xff]*\r\n)*", re.ASCII
-)
+_SAFE_LINE = re.compile(r"[A-Z]+ [!-~]+ HTTP/1\.1\r\n")
+_SAFE_FIELD = re.compile(r"[\w!#$%&'*+.^`|~-]+: [\t -~\x80-\xff]*\r\n", re.ASCII)
 _FRAMING_HEADERS = frozenset(("content-length", "transfer-encoding", "connection", "upgrade"))
 _UNREADABLE = {
     "too_large": "the reply is too large",
@@ -40,6 +40,18 @@ class HttpError(Exception):
 
 class _Unanswered(HttpError):
     """The connection ended before any of a reply."""
+
+
+@lru_cache(maxsize=256)
+def _fields(host: str, *headers: tuple[str, str]) -> bytes | None:
+    """Header lines, which seldom differ from one read to the next. None if one is unsafe."""
+    lines = [f"Host: {host}\r\n"]
+    for name, value in headers:
+        if name.lower() == "host":
+            lines[0] = f"Host: {value}\r\n"
+        elif name.lower() not in _FRAMING_HEADERS:
+            lines.append(f"{name}: {value}\r\n")
+    return "".join(lines).encode("latin-1") if all(map(_SAFE_FIELD.fullmatch, lines)) else None
 
 
 class _Connection(asyncio.Protocol):
@@ -72,6 +84,8 @@ class _Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._heard = True
+        if self._whole(data):
+            return
         try:
             self._reader.feed(data)
         except Lost as lost:
@@ -98,6 +112,19 @@ class _Connection(asyncio.Protocol):
         if self._timer:
             self._timer.cancel()
         self._transport.abort()
+
+    def _whole(self, data: bytes) -> bool:
+        """Take the usual reply, which comes in one piece and leaves the connection open."""
+        reply = self._reply
+        if reply is None or self._body or not self._reader.between or self._method == "HEAD":
+            return False
+        plain = plain_reply(data, 0, MAX_HEAD)
+        if not plain or plain.end() + int(plain[2]) != len(data) or b"close" in plain[0].lower():
+            return False
+        self._reply = None
+        if not reply.done():
+            reply.set_result((int(plain[1]), data[plain.end() :]))
+        return True
 
     def _head(self, head: str) -> int:
         if self._reply is None:
@@ -175,21 +202,13 @@ class HttpClient:
             self._idle.pop().close()
 
     def _encode(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> bytes:
-        lines = [f"{method} {target} HTTP/1.1\r\n"]
-        host = self._origin.authority
-        for name, value in headers.items():
-            lower = name.lower()
-            if lower == "host":
-                host = value
-            elif lower not in _FRAMING_HEADERS:
-                lines.append(f"{name}: {value}\r\n")
-        lines.insert(1, f"Host: {host}\r\n")
-        if body or method not in ("GET", "HEAD"):
-            lines.append(f"Content-Length: {len(body)}\r\n")
-        head = "".join(lines)
-        if head.count("\n") != len(lines) or not _SAFE_HEAD.fullmatch(head):
+        line = f"{method} {target} HTTP/1.1\r\n"
+        fields = _fields(self._origin.authority, *headers.items())
+        if fields is None or not _SAFE_LINE.fullmatch(line):
             raise HttpError("bad_request", "the path or a header has a character that HTTP forbids")
-        return head.encode("latin-1") + b"\r\n" + body
+        if body or method not in ("GET", "HEAD"):
+            fields += b"Content-Length: %d\r\n" % len(body)
+        return b"%b%b\r\n%b" % (line.encode(), fields, body)
 
     async def _connect(self, deadline: float) -> _Connection:
         try:
