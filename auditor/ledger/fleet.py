@@ -5,7 +5,10 @@ Replicas need no lock or leader, because each writes only its own record, and ta
 gap away only in the change that adds a gap to cover it. Two that do so at once lose nothing.
 """
 
+import logging
+import os
 import secrets
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +18,8 @@ from msgspec.structs import replace
 from auditor.ledger.base import Entry, Fleet, Identity, Joined
 from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import Gap, encode_facts
+
+_log = logging.getLogger(__name__)
 
 
 class Member(msgspec.Struct, kw_only=True):
@@ -27,6 +32,8 @@ class Member(msgspec.Struct, kw_only=True):
     joined: float
     flushed: float
     left: bool = False
+    host: str = ""
+    pid: int = 0
 
 
 class Change(msgspec.Struct, kw_only=True):
@@ -71,6 +78,18 @@ def is_live(member: Member, heard: float, now: float) -> bool:
     return not member.left and abs(now - heard) <= member.lapse
 
 
+def _has_ended(member: Member) -> bool:
+    """Whether a silent replica's process is known to be gone, which only its own host can tell."""
+    if member.host != socket.gethostname():
+        return False
+    try:
+        os.getpgid(member.pid)
+    except ProcessLookupError:
+        return True
+    # A container that restarts gives its process the same id again.
+    return member.pid == os.getpid()
+
+
 def _missed(absent: Sequence[Member], live: Sequence[Member], now: float) -> list[Span]:
     """The gaps that replicas which are no longer live have left."""
     spans = [Span(m.flushed, max(now, m.flushed), "lapsed") for m in absent if not m.left]
@@ -88,6 +107,8 @@ class Replica(ABC):
         #: This replica, the other live ones and the roster, as of its last successful beat.
         self._me: Member | None = None
         self._others: list[Member] = []
+        #: Silent replicas that may only be cut off from the ledger, and so may still relay.
+        self._missing: list[str] = []
         self._roster = Roster(
             now=0.0, members=[], caller_key=b"", forgotten=0.0, edition="", gaps=None
         )
@@ -115,6 +136,7 @@ class Replica(ABC):
         now = self._roster.now
         version = f"{identity.format}:{identity.digest}"
         me = Member(name=identity.replica, version=version, lapse=lapse, joined=now, flushed=now)
+        me.host, me.pid = socket.gethostname(), os.getpid()
         fleet = await self._beat(me, Change())
         return Joined(caller_key=fleet.caller_key, now=self._roster.now)
 
@@ -166,8 +188,10 @@ class Replica(ABC):
         found += _missed(absent, live, now)
         if mixed := any(member.version != me.version for member in live):
             found.append(Span(min(before, now), now, "profile_changed"))
+        missing = self._still_missing(absent, now)
         if found or absent or self._edition != edition:
-            await self._tidy(found, [member.name for member in absent], now)
+            await self._tidy(found, [m.name for m in absent if m.name not in missing], now)
+        self._missing = missing
         self._me, self._others, self._roster = me, live[1:], roster
         return Fleet(
             seen_until=min(member.flushed for member in live),
@@ -176,6 +200,23 @@ class Replica(ABC):
             now=now,
             caller_key=roster.caller_key,
         )
+
+    def _still_missing(self, absent: Sequence[Member], now: float) -> list[str]:
+        """Those that stay on the roster, so that their gap grows, until the horizon has passed."""
+        assert self._identity
+        horizon = self._identity.limits.horizon
+        missing = [
+            member.name
+            for member in absent
+            if not (member.left or abs(now - member.flushed) > horizon or _has_ended(member))
+        ]
+        for name in set(missing).difference(self._missing):
+            _log.warning(
+                "A replica has fallen silent and may still be relaying; until it is back or "
+                "--horizon has passed, checks that rest on silence are inconclusive",
+                extra={"fields": {"replica": name}},
+            )
+        return missing
 
     async def _tidy(self, found: Iterable[Span], gone: Sequence[str], now: float) -> None:
         stored = set(self._stored)

@@ -73,6 +73,7 @@ def test_a_stream_that_died_with_its_proxy_is_not_taken_for_a_silent_one(
             stream.sendall(f"GET /runs/{run.id}/events HTTP/1.1\r\nHost: engine\r\n\r\n".encode())
             eventually(lambda: survivor.run(run.id) and read(ledger).facts(run, Listener))
             victim.process.kill()
+            victim.process.wait()
         eventually(lambda: fetch(f"{upstream}/runs/{run.id}")[1]["status"] == "completed")
         time.sleep(2)
         audit = finished(ledger)

@@ -75,6 +75,25 @@ def test_a_cluster_loses_a_node_and_its_shards(tmp_path, upstream):
         assert_recovers(proxies, traffic)
 
 
+def test_one_replica_alone_is_cut_off_and_relays_on(tmp_path, upstream, redis):
+    redis.client.execute_command("ACL", "SETUSER", "cut", "on", ">word", "~*", "+@all")
+    own = redis.url.replace("//", "//cut:word@")
+    with (
+        replicas(1, tmp_path, upstream, ledger=redis.url, horizon="20s") as (connected,),
+        replicas(1, tmp_path, upstream, ledger=own, horizon="20s") as (cut_off,),
+    ):
+        proxies = [connected, cut_off]
+        with flowing(urls(proxies), rate=40) as traffic:
+            time.sleep(1)
+            redis.client.execute_command("ACL", "SETUSER", "cut", "-@all")
+            wait_for_ledger(cut_off, up=False)
+            time.sleep(9)
+            redis.client.execute_command("ACL", "SETUSER", "cut", "+@all")
+        assert traffic.failures == []
+        assert connected.log.read_text().count("may still be relaying") == 1
+        assert_recovers(proxies, traffic)
+
+
 def test_down_from_the_start(tmp_path, upstream, redis):
     redis.kill()
     with auditor(tmp_path, upstream, ledger=redis.url, **QUICK) as proxy:

@@ -40,10 +40,10 @@ async def replica(url, service):
     """Opens the ledger and joins it. What `join` gave is left in the ledger's `joined`."""
     opened = []
 
-    async def start(name, *, lapse=60.0, digest="d1", service=service):
+    async def start(name, *, lapse=60.0, digest="d1", service=service, limits=None):
         ledger = await open_ledger(url, service)
         opened.append(ledger)
-        ledger.joined = await ledger.join(identity(name, digest), lapse)
+        ledger.joined = await ledger.join(identity(name, digest, limits), lapse)
         return ledger
 
     yield start

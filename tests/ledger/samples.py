@@ -8,14 +8,14 @@ from auditor.model.rules import Limits
 FAR = 1e12
 
 
-def identity(replica, digest="d1"):
+def identity(replica, digest="d1", limits=None):
     return Identity(
         replica=replica,
         format=FORMAT,
         profile="reference",
         digest=digest,
         profile_text="",
-        limits=Limits(),
+        limits=limits or Limits(),
     )
 
 

@@ -1,6 +1,8 @@
 """What every ledger knows of its replicas, and of the times that they missed."""
 
 import asyncio
+import os
+import subprocess
 import time
 
 import pytest
@@ -9,6 +11,7 @@ from auditor.errors import UsageError
 from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import Retention
 from auditor.ledger.gaps import MAX_GAPS
+from auditor.model.rules import Limits
 from tests.ledger.samples import FAR, covers, entry, gap, identity
 
 LAPSE = 0.3
@@ -49,6 +52,51 @@ async def test_a_killed_replica_holds_the_rest_back_until_it_lapses(replica):
     assert fleet.seen_until > flushed + LAPSE
     assert covers(fleet, flushed, flushed + LAPSE)
     assert (await beat(a)).gaps == fleet.gaps
+
+
+async def silent(replica, monkeypatch, target, value):
+    """A replica that joined from another host or process, pinned a run, and has lapsed."""
+    with monkeypatch.context() as patch:
+        patch.setattr(target, lambda: value)
+        ledger = await replica("silent", lapse=LAPSE)
+    await ledger.append([entry("pinned", pinned=True)], [], time.time())
+    await outlive_lapse()
+    return ledger
+
+
+async def gap_grows(ledger):
+    before = (await beat(ledger)).gaps
+    await asyncio.sleep(0.02)
+    return (await beat(ledger)).gaps != before
+
+
+@pytest.mark.parametrize("place", [("socket.gethostname", "far"), ("os.getpid", os.getppid())])
+async def test_a_replica_that_may_still_relay_is_a_gap_until_it_is_back(
+    replica, monkeypatch, place
+):
+    a = await replica("a")
+    cut_off = await silent(replica, monkeypatch, *place)
+    assert await gap_grows(a)
+    fleet = await beat(a)
+    assert fleet.seen_until > time.time() - LAPSE
+    assert covers(fleet, fleet.now - LAPSE, fleet.seen_until - 0.01)
+    assert [lease.key[0] for lease in await a.lease(5, 6, 10)] == ["pinned"]
+    await beat(cut_off)
+    assert not await gap_grows(a)
+
+
+async def test_a_replica_that_stays_silent_is_given_up_at_the_horizon(replica, monkeypatch):
+    a = await replica("a", limits=Limits(horizon=LAPSE))
+    await silent(replica, monkeypatch, "socket.gethostname", "far")
+    assert not await gap_grows(a)
+
+
+async def test_a_process_that_is_seen_to_have_ended_is_given_up_at_once(replica, monkeypatch):
+    a = await replica("a")
+    with subprocess.Popen(["true"]) as ended:
+        ended.wait()
+    await silent(replica, monkeypatch, "os.getpid", ended.pid)
+    assert not await gap_grows(a)
 
 
 async def test_a_replica_that_comes_back_leaves_a_gap_for_its_whole_silence(replica):

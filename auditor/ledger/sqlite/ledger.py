@@ -93,7 +93,8 @@ class SqliteLedger(Replica):
         return await self._database.read(roster.latest_identity, self._service)
 
     async def lease(self, now: float, until: float, limit: int) -> list[Lease]:
-        return await self._database.write(work.lease, self._service, self._name, now, until, limit)
+        owners = [self._name, *self._missing]
+        return await self._database.write(work.lease, self._service, owners, now, until, limit)
 
     async def commit(self, commits: Sequence[Commit], now: float, outbox: bool) -> list[bool]:
         return await self._database.write(work.commit, self._service, commits, now, outbox)

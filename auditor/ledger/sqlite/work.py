@@ -34,7 +34,8 @@ _DUE = """
 SELECT json_group_array(json_array(id, run_id, scope, CAST(lines AS TEXT), hex(memo))) FROM (
     SELECT * FROM runs
     WHERE service = :service AND due <= :now AND owner NOT IN (
-        SELECT name FROM replicas WHERE service = :service AND name != :replica
+        SELECT name FROM replicas WHERE service = :service
+        EXCEPT SELECT value FROM json_each(:owners)
     )
     ORDER BY due LIMIT :limit
 )
@@ -93,9 +94,10 @@ def append(db: Connection, service: int, replica: str, entries: Sequence[Entry],
 
 
 def lease(
-    db: Connection, service: int, replica: str, now: float, until: float, limit: int
+    db: Connection, service: int, owners: Sequence[str], now: float, until: float, limit: int
 ) -> list[Lease]:
-    parameters = {"service": service, "replica": replica, "now": now, "limit": limit}
+    """Of the runs pinned to a replica on the roster, only those of `owners` are taken."""
+    parameters = {"service": service, "owners": as_json(owners), "now": now, "limit": limit}
     rows = _decode_due(db.execute(_DUE, parameters).fetchone()[0])
     if not rows:
         return []
