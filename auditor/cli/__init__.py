@@ -56,7 +56,15 @@ def _fail(message: str) -> int:
     return 2
 
 
+def _open_closed_streams() -> None:
+    """Else the first file or socket to be opened would stand in for a standard stream."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
 def main() -> int:
+    _open_closed_streams()
     if len(sys.argv) < 2:
         print(_usage(), file=sys.stderr)
         return 2

@@ -26,6 +26,20 @@ def test_help_opens_with_what_is_required(command):
     assert ("--upstream" in usage) == (command in ("proxy", "check", "doctor"))
 
 
+@pytest.mark.parametrize(
+    ("line", "code", "error"),
+    [
+        ("profile list >&-", 0, ""),
+        ("replay - <&-", 2, "auditor: standard input is empty\n"),
+        ("nonsense 2>&-", 2, ""),
+    ],
+)
+def test_a_closed_standard_stream_is_an_empty_one(line, code, error):
+    command = ["sh", "-c", f'"$@" {line}', "sh", *AUDITOR]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (code, "", error)
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
 @pytest.mark.parametrize("format", ["table", "json", "junit", "html"])
 def test_a_full_disk_is_not_taken_for_an_anomaly(format):
