@@ -1,8 +1,8 @@
 """Memory does not grow with the input."""
 
 import json
-import os
 import subprocess
+import sys
 from math import ceil
 
 import pytest
@@ -16,13 +16,22 @@ from tests.support.processes import AUDITOR
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
+# A process's peak starts from that of its parent, so the parent must be a small one.
+PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
+
 
 def runs_within_300_mib(path, *flags):
     with path.with_name("report").open("w+") as out:
-        process = subprocess.Popen([*AUDITOR, "replay", path, "--format=json", *flags], stdout=out)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        replay = [*AUDITOR, "replay", path, "--format=json", *flags]
+        done = subprocess.run(
+            [sys.executable, "-c", PEAK_KIB, *replay], stdout=out, stderr=subprocess.PIPE
+        )
         path.unlink()
-        assert usage.ru_maxrss < 300 * 1024
+        assert int(done.stderr.split()[-1]) < 300 * 1024
         out.seek(0)
         return json.loads(out.readline().rstrip(",\n") + "}")["runs"]
 
