@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Callable
 
 from auditor.audit.checker import Checker
@@ -17,6 +18,8 @@ from auditor.signals.metrics import Metrics
 _log = logging.getLogger(__name__)
 
 _TICK = 0.25
+#: A backlog counts once it has been seen this often. One left by a restart or outage soon goes.
+_LOOKS = 5
 
 
 class Steward:
@@ -38,7 +41,7 @@ class Steward:
         self._clock, self._metrics = clock, metrics
         self._settle = limits.settle
         self._most_backlog = max(2 * limits.settle, 3.0)
-        self._backlog = 0.0
+        self._backlogs = deque([0.0], _LOOKS)
         self._overloaded = False
         self.relay: Relay | None = None
         metrics.auditing.set(1)
@@ -58,7 +61,7 @@ class Steward:
             # Shedding ends at half the load at which it began, so that it does not flicker.
             share = 0.5 if self._overloaded else 1.0
             overloaded = (
-                self._backlog > self._most_backlog * share
+                min(self._backlogs) > self._most_backlog * share
                 or self._recorder.buffered > MAX_BUFFERED * 0.9 * share
             )
             if overloaded and not self._overloaded:
@@ -68,7 +71,7 @@ class Steward:
 
     async def watch_ledger(self) -> None:
         while True:
-            self._backlog = await self._tend_ledger() if self._link.fleet else 0.0
+            self._backlogs.append(await self._tend_ledger() if self._link.fleet else 0.0)
             await asyncio.sleep(2 * _TICK)
 
     async def warn_if_blind(self, matched: Callable[[], int], profile: str) -> None:

@@ -61,6 +61,20 @@ def test_a_worker_finishes_the_checks_of_a_proxy_that_has_stopped(tmp_path, upst
     assert audit.fleet.gaps == []
 
 
+def test_checks_that_fell_due_while_no_one_ran_are_not_an_overload(tmp_path, upstream, ledger):
+    with (
+        replicas(1, tmp_path, upstream, ledger=ledger) as (first,),
+        flowing([first.url], rate=200, scripts=["executed"]),
+    ):
+        time.sleep(1)
+    time.sleep(6)
+    with replicas(1, tmp_path, upstream, ledger=ledger) as (second,):
+        with flowing([second.url]) as traffic:
+            time.sleep(2)
+        assert second.metric("auditor_dropped_total", reason="shed") == 0
+        finished(ledger).assert_all_right(traffic.runs)
+
+
 def test_two_tenants_on_three_replicas(tmp_path, redis):
     profile = tmp_path / "tenants.yaml"
     profile.write_text(TENANTS)
