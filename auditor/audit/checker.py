@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from math import ceil
 
 import msgspec
 from msgspec.structs import replace
@@ -20,10 +21,14 @@ from auditor.signals.metrics import Metrics
 
 _log = logging.getLogger(__name__)
 
-#: Runs leased at once, and judged before the traffic gets a turn.
-_BATCH, _SLICE = 256, 8
+#: Runs leased at once, and the most slices that they are judged in.
+_BATCH, _SLICES = 256, 32
+#: The pause between slices. Only a real sleep frees the core for a client or engine that shares it.
+_BREATHER = 0.001
 #: A timeline is compacted past these lengths: once settled, and while pending.
 _TIDY, _TIDY_PENDING = 24, 200
+#: The pause after a batch, and the longest after one of only a few runs.
+_BUSY_TICK, _IDLE_TICK, _FEW = 0.02, 0.25, 8
 _LONGEST_DEFERRAL = 60.0
 
 
@@ -82,15 +87,15 @@ class Checker:
         self.paused = False
 
     async def run(self) -> None:
-        tick = min(max(self._limits.settle / 20, 0.02), 0.1)
+        idle = min(max(self._limits.skew, _BUSY_TICK), _IDLE_TICK)
         while True:
             try:
                 await asyncio.shield(self._commit())
-                busy = await self._lease()
+                leased = await self._lease()
             except LedgerError as error:
                 self._link.failed(error)
-                busy = False
-            await asyncio.sleep(0 if busy else tick)
+                leased = 0
+            await asyncio.sleep(0 if leased == _BATCH else _BUSY_TICK if leased > _FEW else idle)
 
     async def finish(self) -> None:
         """Commit what is under way, so that no other replica waits for its lease to end."""
@@ -103,23 +108,24 @@ class Checker:
         except LedgerError as error:
             self._link.failed(error)
 
-    async def _lease(self) -> bool:
+    async def _lease(self) -> int:
         if len(self._reading) >= _BATCH:
             await asyncio.sleep(0.005)
-            return True
+            return _BATCH
         if self.paused or not self._link.fleet:
-            return False
+            return 0
         # Taken before the lease, so that the lease holds every fact that it vouches for.
         self._fleet, now = self._link.fleet, self._clock()
         leases = await self._ledger.lease(now, now + self._lease_time, _BATCH)
-        for index, lease in enumerate(leases, 1):
+        size, pause = ceil(len(leases) / _SLICES), _BREATHER if len(leases) < _BATCH else 0
+        for index, lease in enumerate(leases):
+            if index and index % size == 0:
+                await asyncio.sleep(pause)
             try:
                 self._examine(lease)
             except Exception:
                 self._set_aside(lease)
-            if index % _SLICE == 0:
-                await asyncio.sleep(0)
-        return len(leases) == _BATCH
+        return len(leases)
 
     async def _commit(self) -> None:
         done, self._done = self._done, []

@@ -9,8 +9,10 @@ class Clock:
     def __init__(self) -> None:
         self._offset = time.time() - time.monotonic()
 
-    def __call__(self) -> float:
+    def now(self) -> float:
         return time.monotonic() + self._offset
+
+    __call__ = now
 
     def follow(self, theirs: float, asked: float, tolerance: float) -> float:
         """Take a time that the ledger gave in reply to a call made at `asked`.

@@ -15,7 +15,7 @@ from auditor.signals.metrics import Metrics
 _log = logging.getLogger(__name__)
 
 #: In seconds: between flushes; before another try; of silence after which a replica is dead.
-_FLUSH, _RETRY, _LAPSE = 0.025, 0.5, 3.0
+_FLUSH, _RETRY, _LAPSE = 0.04, 0.5, 3.0
 _MOST_ENTRIES = 2000
 
 

@@ -17,9 +17,9 @@ from auditor.signals.metrics import Metrics
 
 _log = logging.getLogger(__name__)
 
-_TICK = 0.25
+_TICK, _LEDGER_TICK = 0.25, 1.0
 #: A backlog counts once it has been seen this often. One left by a restart or outage soon goes.
-_LOOKS = 5
+_LOOKS = 3
 
 
 class Steward:
@@ -72,7 +72,7 @@ class Steward:
     async def watch_ledger(self) -> None:
         while True:
             self._backlogs.append(await self._tend_ledger() if self._link.fleet else 0.0)
-            await asyncio.sleep(2 * _TICK)
+            await asyncio.sleep(_LEDGER_TICK)
 
     async def warn_if_blind(self, matched: Callable[[], int], profile: str) -> None:
         """Say once that traffic flows and gives nothing to audit."""

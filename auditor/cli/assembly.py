@@ -235,7 +235,7 @@ class Service:
         relay = self._relay = self._steward.relay = Relay(
             options.upstream,
             extractor,
-            self.clock,
+            self.clock.now,
             rewrite_host=options.rewrite_host,
             ca_file=options.ca_file,
         )

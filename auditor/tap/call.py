@@ -25,19 +25,17 @@ def _bounded(frames: Iterator[T]) -> Iterator[T]:
 class Call:
     """Keeps the order that `Exchange` promises. A bad body ends this call and nothing else."""
 
-    # What a call starts with; most calls never set most of these.
-    _request: Fields | None = None
-    _whole: WholeBody | None = None
-    _splitter: Splitter | None = None
-    _inflater: Inflater | None = None
-    _socket: tuple[Messages, Messages] | None = None
-    #: Why it is no longer observed, if it was lost.
-    lost = ""
-    ended = False
-
     def __init__(self, exchange: Exchange, budget: Budget) -> None:
         self._exchange = exchange
         self._budget = budget
+        self._request: Fields | None = None
+        self._whole: WholeBody | None = None
+        self._splitter: Splitter | None = None
+        self._inflater: Inflater | None = None
+        self._socket: tuple[Messages, Messages] | None = None
+        #: Why it is no longer observed, if it was lost.
+        self.lost = ""
+        self.ended = False
 
     @property
     def streaming(self) -> bool:

@@ -12,8 +12,6 @@ Frame = tuple[bytes, str]
 
 # A burst that may matter is asked about again in blocks of this size, and only then split.
 _BLOCK = 1024
-# As a number, which `in` finds several times faster.
-_CR = ord("\r")
 
 
 def _event(lines: bytes) -> Frame | None:
@@ -44,6 +42,8 @@ class Splitter:
     ) -> None:
         self._sse = framing == "sse"
         self._separator = b"\n\n" if self._sse else b"\n"
+        # As a number, which `in` finds several times faster.
+        self._other_end = ord("\r" if self._sse else "\x1e")
         self._parse = _event if self._sse else _record
         self._may_matter = may_matter
         self._partial = Buffer(budget)
@@ -52,11 +52,15 @@ class Splitter:
 
     def feed(self, data: bytes, last: bool) -> Iterator[Frame] | None:
         """The frames that `data` completes, if any may matter. A clean end completes one too."""
-        data = self._with_plain_line_ends(data)
-        cut = len(data) if last or data.endswith(self._separator) else self._end_of_frames(data)
-        burst = self._partial.take(data[:cut]) if cut or last else b""
-        if cut < len(data):
-            self._partial.add(data[cut:])
+        if self._after_cr or self._other_end in data:
+            data = self._with_plain_line_ends(data)
+        if last or data.endswith(self._separator):
+            burst = self._partial.take(data) if self._partial.size else data
+        else:
+            cut = self._end_of_frames(data)
+            burst = self._partial.take(data[:cut]) if cut else b""
+            if cut < len(data):
+                self._partial.add(data[cut:])
         if not burst:
             return None
         if self._at_start:
@@ -66,12 +70,12 @@ class Splitter:
     def _with_plain_line_ends(self, data: bytes) -> bytes:
         if not self._sse:
             return data.replace(b"\x1e", b"\n")
-        if data and (self._after_cr or _CR in data):
-            if self._after_cr:
-                data = data.removeprefix(b"\n")
-            self._after_cr = data.endswith(b"\r")
-            return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        return data
+        if not data:
+            return data
+        if self._after_cr:
+            data = data.removeprefix(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
     def _end_of_frames(self, data: bytes) -> int:
         found = data.rfind(self._separator)
