@@ -9,13 +9,16 @@ import argparse
 import os
 import platform
 import sys
+import time
 
 import pytest
 
 from auditor.relay.sockets import raise_open_file_limit
 from benchmarks import footprint, offline, replies, setups, streams
 from benchmarks.figures import HEADING, Effort
-from benchmarks.rig import Rig
+from benchmarks.rig import Rig, stolen
+
+_DISTURBED = 0.02
 
 WORKLOADS = {
     workload.__name__: workload
@@ -67,10 +70,13 @@ def main():
     print(HEADING)
     invalid = False
     for name in arguments.workloads or WORKLOADS:
+        began, before = time.monotonic(), stolen()
         with Rig() as rig:
             for figure in WORKLOADS[name](rig, effort):
                 print(figure, flush=True)
                 invalid |= bool(figure.invalid)
+        if (share := (stolen() - before) / (time.monotonic() - began)) > _DISTURBED:
+            print(f"  the host took {share:.0%} of a core away during {name}; run it again")
     return int(invalid)
 
 

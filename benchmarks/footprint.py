@@ -22,6 +22,9 @@ def memory(rig, effort):
     streams, runs = min(effort.size(10_000), room), effort.size(100_000)
     with rig.auditor(settle="5m") as auditor, ExitStack() as sockets:
         time.sleep(1)
+        before = auditor.cpu()
+        time.sleep(effort.rounds)
+        yield Figure("CPU, idle", (auditor.cpu() - before) / effort.rounds * 100, "% of a core")
         yield Figure("memory, idle", auditor.peak_mib(), "MiB", at_most=80)
         for _ in range(streams):
             sock = sockets.enter_context(load.connect(auditor.port))

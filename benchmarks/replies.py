@@ -10,6 +10,7 @@ from benchmarks.rig import SETTLE, medians
 from tests.tap.messages import request
 
 EXECUTE = "POST /runs/execute"
+_RATE = 500
 _TRACED = "traceparent: 00-SERIALSERIAL-SERIAL-01"
 
 
@@ -70,16 +71,23 @@ def runs(rig, effort):
     """a new finished run in each request, at the highest rate that is sustained"""
     # Long enough for second reads to compete with new runs.
     seconds = 1 if effort.quick else 3 * SETTLE
-    best = _audit_at(rig, 1000, seconds)
-    for share in () if effort.quick else (0.9, 0.65, 0.4):
-        trial = _audit_at(rig, share * best[1], seconds)
-        if not trial[2]:
-            best = trial
-            break
-    rate, ours, invalid = best
+    work = partial(load.wrk, seconds=effort.seconds, line=EXECUTE)
     with rig.peer("mitmproxy") as peer:
-        work = partial(load.wrk, seconds=effort.seconds, line=EXECUTE)
-        (cost,) = medians([peer], lambda server: server.cpu_each(work), effort.rounds)
+
+        def trial(rate):
+            """The peer is measured on both sides of it, so that drift hits both alike."""
+            costs = [peer.cpu_each(work) for _ in range(effort.rounds)]
+            ours = _audit_at(rig, rate, seconds)
+            costs += [peer.cpu_each(work) for _ in range(effort.rounds)]
+            return *ours, statistics.median(costs)
+
+        best = trial(1000)
+        for offered in () if effort.quick else (2000, 3000, 4500, 7000, 10_000):
+            higher = trial(offered)
+            if higher[2] or higher[0] < 1.1 * best[0]:
+                break
+            best = higher
+    rate, ours, invalid, cost = best
     yield Figure("new runs", ours, "per CPU s", "mitmproxy", 1 / cost, at_least=4, invalid=invalid)
     yield Figure("new runs, sustained", rate, "a second", invalid=invalid)
 
@@ -100,25 +108,31 @@ def _percentile(values, percent):
     return statistics.quantiles(values, n=100)[percent - 1]
 
 
+def _typical(values, percent):
+    """The median of each second's percentile, which a stall of the whole machine leaves alone."""
+    seconds = (values[start : start + _RATE] for start in range(0, len(values), _RATE))
+    return statistics.median(_percentile(second, percent) for second in seconds)
+
+
 def latency(rig, effort):
     """added latency at 500 new runs a second, and the load that they put on the store"""
-    count = 500 * (1 if effort.quick else 3 * SETTLE)
+    # The auditor is timed only once second reads compete with new runs.
+    warming, count = (0, _RATE) if effort.quick else (2 * SETTLE * _RATE, 3 * SETTLE * _RATE)
     data = request("/runs/execute?timed=1", method="POST", body=b"{}")
-    timed = partial(load.latencies, data=data, rate=500, count=count)
+    timed = partial(load.latencies, data=data, rate=_RATE, count=count)
     # One after another, or the auditor's later reads would disturb the others.
     direct = timed(rig.engine.port)
     with rig.peer("nginx+Lua") as peer:
         theirs = timed(peer.port)
     rig.store_stats()
     with rig.auditor() as auditor:
-        ours = timed(auditor.port)
+        count += warming
+        ours = timed(auditor.port, count=count)[warming:]
         auditor.finish(count + 1, reads=2)
         figure = partial(Figure, invalid=auditor.fault(claims=count, checked=count))
     store = rig.store_stats()
     for percent, limit in (50, 1.25), (99, 3):
-        added = [
-            (_percentile(v, percent) - _percentile(direct, percent)) * 1e6 for v in (ours, theirs)
-        ]
+        added = [(_typical(v, percent) - _typical(direct, percent)) * 1e6 for v in (ours, theirs)]
         name = f"added latency, p{percent}"
         yield figure(name, added[0], "µs", "nginx+Lua", added[1], at_most=limit)
     yield figure("store reads", store["reads"] / (count + 1), "a run", at_most=2)

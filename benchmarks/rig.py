@@ -1,6 +1,7 @@
 """Starts the engine, the auditor and its peers on loopback, and meters them."""
 
 import ctypes
+import os
 import socket
 import statistics
 import sys
@@ -24,6 +25,11 @@ _libc = ctypes.CDLL(None)
 
 class _Config(Template):
     delimiter = "@"
+
+
+def stolen():
+    """The CPU seconds that a virtual machine's host has kept from it so far."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def _family(pid):

@@ -11,7 +11,7 @@ from tests.signals.receiver import receiving
 from tests.support.postgres import postgres_server
 from tests.support.redis import redis_server
 
-_RATE, _RUNS = 1000, 20_000
+_RATE, _RUNS = 400, 20_000
 _IDS = [f"done-{number}" for number in range(1, _RUNS + 1)]
 _TABLE = (
     "CREATE TABLE runs (id text PRIMARY KEY, status text); INSERT INTO runs VALUES "
