@@ -6,8 +6,9 @@ from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
 from auditor import jsontext
-from auditor.model.facts import Command, Ending, Mention, Refusal, RunKey
+from auditor.model.facts import Claim, Command, Ending, Mention, Refusal, RunKey
 from auditor.model.traffic import Framing, Headers, Repeater
+from auditor.profile.echo import Echo
 from auditor.profile.expressions import Context, truthy
 from auditor.profile.paths import Candidate
 from auditor.profile.recorder import ALL_RUNS, Desk, Recorder
@@ -40,6 +41,9 @@ class Call(Recorder):
     _phase: Literal["asking", "waiting", "over"] = "asking"
     _code = 0
     _stream: Stream | None = None
+    #: Shared by the repeats of a request, if one claim follows from a reply's code and body.
+    _echo: Echo | None = None
+    _claimed: Claim | None = None
     wants_request_body = False
 
     def __init__(
@@ -102,6 +106,7 @@ class Call(Recorder):
         desk, route, keys, context = self.desk, self.route, (*self._keys,), self._context.copy()
         request = desk, self._method, (), self._match
         hasher, caller, lendable = desk.caller, self._caller, self._lendable
+        echo = None if route.rows or "headers" in route.reads else Echo()
 
         def repeat(at: float) -> Call | None:
             if desk.caller is not hasher:
@@ -110,6 +115,7 @@ class Call(Recorder):
             call = Call(*request, at)
             call._phase, call.route, call._keys = "waiting", route, [*keys]
             call._context, call._caller, call._lendable = context.copy(), caller, lendable
+            call._echo = echo
             return call
 
         return repeat
@@ -203,6 +209,17 @@ class Call(Recorder):
     def body(self, data: bytes, at: float) -> None:
         if self._phase != "waiting":
             return
+        echo = self._echo
+        if echo and (claim := echo.again(self._code, data, self.began, at)):
+            self._phase = "over"
+            self.lend((claim.run_id, claim.scope))
+            self.desk.sink.add(claim)
+            return
+        self._decode(data, at)
+        if echo and self._claimed and self._claimed.statuses:
+            echo.keep(self._code, data, self._claimed)
+
+    def _decode(self, data: bytes, at: float) -> None:
         route = self.route
         if "text" in route.reads:
             self._context["text"] = data.decode("utf-8-sig", "surrogateescape").strip()
@@ -260,7 +277,7 @@ class Call(Recorder):
             self.desk.sink.add(Refusal(reason=outcome, **self.stamp(key, self.began, at)))
         elif rule and rule.role and word:
             error = as_name(rule.error_type.get(self._context)) if rule.error_type else ""
-            self.claim(key, rule.role, word, error, self.began, at, self.id)
+            self._claimed = self.claim(key, rule.role, word, error, self.began, at, self.id)
         else:
             self._mention(key, at)
         how: Ending = "timeout" if outcome == "expired" else "server" if word else "break"

@@ -107,34 +107,34 @@ class Recorder:
         call: str,
         seq: int = 0,
         dated: bool = False,
-    ) -> None:
+    ) -> Claim:
         route, sink = self.route, self.desk.sink
         self.lend(key)
         if not word[0]:
             sink.dropped("unmapped_status")
-        sink.add(
-            Claim(
-                run_id=key[0],
-                scope=key[1],
-                begin=begin,
-                end=end,
-                route=route.name,
-                caller=self._caller,
-                trace_id=self._trace_id,
-                span_id=self._span_id,
-                sampled=self._sampled,
-                role=role,
-                statuses=word[0],
-                native=word[1],
-                error_type=error_type,
-                call=call,
-                seq=seq,
-                lag=route.lag,
-                dated=dated,
-                polls=route.polls,
-                row=route.rows is not None,
-            )
+        claim = Claim(
+            run_id=key[0],
+            scope=key[1],
+            begin=begin,
+            end=end,
+            route=route.name,
+            caller=self._caller,
+            trace_id=self._trace_id,
+            span_id=self._span_id,
+            sampled=self._sampled,
+            role=role,
+            statuses=word[0],
+            native=word[1],
+            error_type=error_type,
+            call=call,
+            seq=seq,
+            lag=route.lag,
+            dated=dated,
+            polls=route.polls,
+            row=route.rows is not None,
         )
+        sink.add(claim)
+        return claim
 
     def listener(
         self, key: RunKey, id: str, promises: bool, begin: float, end: float, how: Ending | None

@@ -24,7 +24,7 @@ def raise_open_file_limit() -> None:
 
 
 def was_reset(transport: asyncio.Transport) -> bool:
-    """Under uvloop 0.21, a reset that comes close behind some data is reported as an EOF."""
+    """uvloop can report a reset that comes close behind some data as an EOF."""
     sock = transport.get_extra_info("socket")
     return bool(sock and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == errno.ECONNRESET)
 
