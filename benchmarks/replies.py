@@ -118,6 +118,7 @@ def latency(rig, effort):
     """added latency at 500 new runs a second, and the load that they put on the store"""
     # The auditor is timed only once second reads compete with new runs.
     warming, count = (0, _RATE) if effort.quick else (2 * SETTLE * _RATE, 3 * SETTLE * _RATE)
+    total = warming + count
     data = request("/runs/execute?timed=1", method="POST", body=b"{}")
     timed = partial(load.latencies, data=data, rate=_RATE, count=count)
     # One after another, or the auditor's later reads would disturb the others.
@@ -126,14 +127,13 @@ def latency(rig, effort):
         theirs = timed(peer.port)
     rig.store_stats()
     with rig.auditor() as auditor:
-        count += warming
-        ours = timed(auditor.port, count=count)[warming:]
-        auditor.finish(count + 1, reads=2)
-        figure = partial(Figure, invalid=auditor.fault(claims=count, checked=count))
+        ours = timed(auditor.port, count=total)[warming:]
+        auditor.finish(total + 1, reads=2)
+        figure = partial(Figure, invalid=auditor.fault(claims=total, checked=total))
     store = rig.store_stats()
     for percent, limit in (50, 1.25), (99, 3):
         added = [(_typical(v, percent) - _typical(direct, percent)) * 1e6 for v in (ours, theirs)]
         name = f"added latency, p{percent}"
         yield figure(name, added[0], "µs", "nginx+Lua", added[1], at_most=limit)
-    yield figure("store reads", store["reads"] / (count + 1), "a run", at_most=2)
+    yield figure("store reads", store["reads"] / (total + 1), "a run", at_most=2)
     yield figure("first read, p99", _percentile(store["delays"], 99) * 1e3, "ms", at_most=50)

@@ -95,7 +95,8 @@ class Checker:
             except LedgerError as error:
                 self._link.failed(error)
                 leased = 0
-            await asyncio.sleep(0 if leased == _BATCH else _BUSY_TICK if leased > _FEW else idle)
+            tick = _BUSY_TICK if leased > _FEW else idle
+            await asyncio.sleep(0 if leased == _BATCH else tick)
 
     async def finish(self) -> None:
         """Commit what is under way, so that no other replica waits for its lease to end."""
@@ -115,9 +116,10 @@ class Checker:
         if self.paused or not self._link.fleet:
             return 0
         # Taken before the lease, so that the lease holds every fact that it vouches for.
-        self._fleet, now = self._link.fleet, self._clock()
+        self._fleet, now = self._link.fleet, self._clock.now()
         leases = await self._ledger.lease(now, now + self._lease_time, _BATCH)
-        size, pause = ceil(len(leases) / _SLICES), _BREATHER if len(leases) < _BATCH else 0
+        size = ceil(len(leases) / _SLICES)
+        pause = _BREATHER if len(leases) < _BATCH else 0
         for index, lease in enumerate(leases):
             if index and index % size == 0:
                 await asyncio.sleep(pause)
@@ -132,7 +134,7 @@ class Checker:
         if not done:
             return
         commits = [commit for commit, _ in done]
-        accepted = await self._ledger.commit(commits, self._clock(), self._reporter.outbox)
+        accepted = await self._ledger.commit(commits, self._clock.now(), self._reporter.outbox)
         for (commit, checks), stored in zip(done, accepted, strict=True):
             if stored and (checks or commit.anomalies):
                 self._reporter.report(checks, commit.anomalies)
@@ -158,10 +160,10 @@ class Checker:
         task.add_done_callback(self._reading.discard)
 
     def _is_due(self, read_at: float | None) -> bool:
-        return read_at is not None and read_at <= self._clock()
+        return read_at is not None and read_at <= self._clock.now()
 
     def _judge(self, facts: list[Fact], fleet: Fleet) -> Judgement:
-        ours, now = interpretable(facts, self._digest), self._clock()
+        ours, now = interpretable(facts, self._digest), self._clock.now()
         return judge(ours, fleet.gaps, self._traits, self._limits, now, fleet.seen_until)
 
     async def _read_and_judge(
@@ -198,13 +200,13 @@ class Checker:
 
     def _deferral(self, read_at: float, facts: list[Fact]) -> float:
         """When to try again for a read that had to wait: the longer it has, the later."""
-        now = self._clock()
+        now = self._clock.now()
         wait = min(max(now - read_at, self._limits.settle / 4), _LONGEST_DEFERRAL)
         return min(now + wait, max(self._horizon(facts), now + self._limits.prompt))
 
     def _given_up(self, lease: Lease, facts: list[Fact]) -> Reading | None:
         """Past the horizon, a read that still cannot be made counts as one that failed."""
-        now = self._clock()
+        now = self._clock.now()
         if now < self._horizon(facts):
             return None
         self._metrics.drop("read_shed")
@@ -222,7 +224,7 @@ class Checker:
         reading: Reading | None,
     ) -> None:
         for anomaly in judgement.anomalies:
-            anomaly.known = self._reporter.known(anomaly, self._clock())
+            anomaly.known = self._reporter.known(anomaly, self._clock.now())
         anomalies = [anomaly for anomaly in judgement.anomalies if anomaly.kind not in memo.kinds]
         reported = set(memo.checks)
         checks = [check for check in judgement.checks if _stamp(check) not in reported]
@@ -255,7 +257,7 @@ class Checker:
         """A run of another profile or format waits for a replica of its own, while one lives."""
         verdict, reason, due = memo.verdict, memo.reason, None
         if self._fleet.mixed:
-            due = self._clock() + self._limits.settle / 4
+            due = self._clock.now() + self._limits.settle / 4
         elif verdict == "pending":
             verdict, reason = "inconclusive", "profile_changed"
             self._metrics.checks.counts[verdict, reason] += 1

@@ -12,14 +12,12 @@ class Clock:
     def now(self) -> float:
         return time.monotonic() + self._offset
 
-    __call__ = now
-
     def follow(self, theirs: float, asked: float, tolerance: float) -> float:
         """Take a time that the ledger gave in reply to a call made at `asked`.
 
         Drift is corrected a little at a time. Returns the size of the step, if one was needed.
         """
-        now = self()
+        now = self.now()
         error = theirs - min(max(theirs, asked), now)
         if abs(error) > tolerance:
             self._offset += error

@@ -34,7 +34,7 @@ class Link:
         self._lock = asyncio.Lock()
         self._entries: list[Entry] = []
         self._gaps: list[Gap] = []
-        self._began = self._taken = self._flushed = clock()
+        self._began = self._taken = self._flushed = clock.now()
         self._joined = self._started = False
         self._fault = ""
         #: As of the last flush; None until the first, and while the ledger fails.
@@ -51,10 +51,10 @@ class Link:
 
     async def run(self) -> None:
         heartbeat = min(self._limits.prompt, 0.5)
-        released = self._clock()
+        released = self._clock.now()
         while True:
             await asyncio.sleep(_RETRY if self._fault else _FLUSH)
-            now = self._clock()
+            now = self._clock.now()
             if abs(now - released) >= self._limits.settle / 4:
                 self._recorder.release_repeats()
                 released = now
@@ -68,7 +68,7 @@ class Link:
                     await self._join()
                 if self._entries or self._gaps:
                     await self._send()
-                self._taken = self._clock()
+                self._taken = self._clock.now()
                 self._entries, self._gaps = self._recorder.take()
                 await self._send()
             except LedgerError as error:
@@ -88,7 +88,7 @@ class Link:
             _log.error("%d facts never reached the ledger", self._recorder.buffered)
             return
         try:
-            await self._ledger.leave(self._clock())
+            await self._ledger.leave(self._clock.now())
         except LedgerError as error:
             self.failed(error)
 
@@ -104,23 +104,23 @@ class Link:
             )
 
     async def _join(self) -> None:
-        asked = self._clock()
+        asked = self._clock.now()
         joined = await self._ledger.join(self._identity, _LAPSE)
         self._joined = True
         self._adopt(joined.caller_key)
         if not self._started:
             self._clock.follow(joined.now, asked, 0.0)
-            self._flushed = self._clock()
+            self._flushed = self._clock.now()
             return
         self._follow(joined.now, asked)
         # Other replicas did not wait for the facts that this one had, since none knew of it.
-        self._recorder.lose_sight(self._began, self._clock(), "ledger_down")
+        self._recorder.lose_sight(self._began, self._clock.now(), "ledger_down")
 
     async def _send(self) -> None:
         while True:
             batch = self._entries[:_MOST_ENTRIES]
             last = len(batch) == len(self._entries)
-            asked = self._clock()
+            asked = self._clock.now()
             flushed = self._taken if last else self._flushed
             self.fleet = await self._ledger.append(batch, self._gaps, flushed)
             self._entries, self._gaps, self._flushed = self._entries[len(batch) :], [], flushed
@@ -141,7 +141,7 @@ class Link:
         if not step:
             return
         _log.warning("The ledger's clock has stepped by %.3f s; this replica follows it", step)
-        now = self._clock()
+        now = self._clock.now()
         self._recorder.lose_sight(min(now, now - step), max(now, now - step), "clock_step")
         # Otherwise a reading would seem to come a whole window after a claim, when it had not.
         pause = now + min(abs(step), self._limits.patience)

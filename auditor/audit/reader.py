@@ -107,11 +107,11 @@ class Reader:
 
     async def read(self, key: RunKey, *, urgent: bool) -> Reading | None:
         """A reading that the judge asked for; None if it must wait."""
-        asked = self._clock()
+        asked = self._clock.now()
         async with self._turns:
             if key in self._under_way:
                 return None
-            if self._clock() - asked > TURN or not self._allowed(urgent):
+            if self._clock.now() - asked > TURN or not self._allowed(urgent):
                 self._metrics.drop("read_deferred")
                 return None
             self._under_way[key] = None
@@ -128,7 +128,7 @@ class Reader:
         return not self._borrows or self._own_credentials or self._lent.get(key) is not None
 
     def _allowed(self, urgent: bool) -> bool:
-        now = self._clock()
+        now = self._clock.now()
         return now >= self.paused_until and self._allowance.take(now, urgent=urgent)
 
     def _start(self, key: RunKey, told: Told, *, urgent: bool) -> bool:
@@ -149,7 +149,7 @@ class Reader:
 
     async def _read(self, key: RunKey, told: Told) -> Reading:
         lent = self._lent.get(key) if self._borrows else None
-        begin = self._clock()
+        begin = self._clock.now()
         try:
             fetched = _NO_CREDENTIAL
             if self._can_read(key):
@@ -157,7 +157,7 @@ class Reader:
         finally:
             overtaken = self._under_way.pop(key)
         credential = str(hash(lent)) if lent else ""
-        reading = self._interpreter.reading(key, fetched, begin, self._clock(), credential)
+        reading = self._interpreter.reading(key, fetched, begin, self._clock.now(), credential)
         self._last.put(key, (reading.status, begin, told))
         self._account(reading, fetched)
         # This reading began too early to count against what came meanwhile.

@@ -12,7 +12,7 @@ from auditor.model.statuses import FAILURE
 
 async def verdicts(ledger: Ledger, reader: Reader, limits: Limits, clock: Clock) -> bool:
     """Wait until no run is pending, or until waiting has stopped teaching anything."""
-    earliest = latest = clock()
+    earliest = latest = clock.now()
     async for run in ledger.scan():
         for fact in decode_facts(run.lines):
             if isinstance(fact, Claim) and not FAILURE.isdisjoint(fact.statuses):
@@ -21,7 +21,7 @@ async def verdicts(ledger: Ledger, reader: Reader, limits: Limits, clock: Clock)
             elif isinstance(fact, Command) and fact.verb in ("cancel", "suspend"):
                 latest = max(latest, fact.end + limits.command_deadline)
     while True:
-        now = clock()
+        now = clock.now()
         totals = await ledger.totals(now)
         if now >= earliest and not totals.runs.get("pending") and not totals.backlog:
             return True

@@ -96,9 +96,11 @@ class Steward:
 
     async def _tend_ledger(self) -> float:
         try:
-            for reason, count in (await self._ledger.prune(self._clock(), self._retention)).items():
+            for reason, count in (
+                await self._ledger.prune(self._clock.now(), self._retention)
+            ).items():
                 self._metrics.drop(reason, count)
-            totals = await self._ledger.totals(self._clock())
+            totals = await self._ledger.totals(self._clock.now())
         except LedgerError as error:
             self._link.failed(error)
             return 0.0

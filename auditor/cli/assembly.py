@@ -121,7 +121,7 @@ class Service:
         admin = serve_admin(self._options.admin, self._backend())
         self.admin = await self._stack.enter_async_context(admin)
         if self._options.webhook:
-            self._chores.start(lambda: self._webhook.run(self.ledger, self.clock))
+            self._chores.start(lambda: self._webhook.run(self.ledger, self.clock.now))
         if isinstance(self._options, ProxyOptions) and self._relay:
             self._stack.push_async_callback(self._relay.drain, self._options.drain)
         self._ready = True
@@ -268,7 +268,7 @@ class Service:
             ledger=self.ledger,
             profile=self.profile,
             sink=self._recorder,
-            clock=self.clock,
+            clock=self.clock.now,
             limits=options.limits,
             registry=self.metrics.registry,
             ready=lambda: self._ready,

@@ -55,7 +55,7 @@ class Splitter:
         if self._after_cr or self._other_end in data:
             data = self._with_plain_line_ends(data)
         if last or data.endswith(self._separator):
-            burst = self._partial.take(data) if self._partial.size else data
+            burst = self._partial.take(data)
         else:
             cut = self._end_of_frames(data)
             burst = self._partial.take(data[:cut]) if cut else b""

@@ -44,15 +44,15 @@ def test_recent_keeps_the_newest_and_counts_the_rest():
 
 def test_the_clock_slews_for_drift_and_steps_for_more():
     clock = Clock()
-    assert clock.follow(clock() + 0.05, clock(), 0.1) == 0
-    assert abs(clock() - time.time()) < 0.04
-    assert round(clock.follow(clock() + 3600, clock(), 0.1)) == 3600
-    assert round(clock() - time.time()) == 3600
+    assert clock.follow(clock.now() + 0.05, clock.now(), 0.1) == 0
+    assert abs(clock.now() - time.time()) < 0.04
+    assert round(clock.follow(clock.now() + 3600, clock.now(), 0.1)) == 3600
+    assert round(clock.now() - time.time()) == 3600
 
 
 def test_a_slow_reply_is_no_reason_to_step():
     clock = Clock()
-    assert clock.follow(clock() - 5, clock() - 10, 0.1) == 0
+    assert clock.follow(clock.now() - 5, clock.now() - 10, 0.1) == 0
 
 
 async def test_work_that_fails_is_counted_and_started_again():
