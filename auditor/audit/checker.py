@@ -137,7 +137,7 @@ class Checker:
         accepted = await self._ledger.commit(commits, self._clock.now(), self._reporter.outbox)
         for (commit, checks), stored in zip(done, accepted, strict=True):
             if stored and (checks or commit.anomalies):
-                self._reporter.report(checks, commit.anomalies)
+                self._reporter.report(checks, commit.anomalies, ())
 
     def _examine(self, lease: Lease) -> None:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from auditor.model.findings import Anomaly, Check
+from auditor.model.findings import Anomaly, Check, Suspect
 from auditor.signals.log import log_anomaly
 from auditor.signals.metrics import Metrics
 
@@ -17,7 +17,10 @@ class Reporter:
         #: Whether anomalies go to the ledger's outbox.
         self.outbox = False
 
-    def report(self, checks: Sequence[Check], anomalies: Sequence[Anomaly]) -> None:
+    def report(
+        self, checks: Sequence[Check], anomalies: Sequence[Anomaly], suspects: Sequence[Suspect]
+    ) -> None:
+        """Each of them is new: it has not been reported before."""
         traces: dict[str, str] = {}
         for check in checks:
             self._metrics.checked(check)

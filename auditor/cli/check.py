@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import uvloop
+from msgspec.structs import replace
 from pydantic import Field
 
 from auditor.cli.assembly import Service, serving
@@ -20,6 +21,7 @@ from auditor.cli.options import ProxyOptions
 from auditor.cli.parsing import Positional, as_typed
 from auditor.errors import UsageError
 from auditor.ledger.base import LedgerError
+from auditor.model.rules import Limits, Sees
 from auditor.replay.report import Format, Report, report_of_ledger, write_report
 from auditor.signals.log import Log
 from auditor.text import redacted
@@ -37,6 +39,11 @@ class GateOptions(ProxyOptions):
     ledger: str | None = Field(
         None, description="sqlite:///PATH or redis://..., to keep the facts (default: temporary)"
     )
+    sees: Sees = Field("all", description="whether every client's calls reach this proxy")
+
+    @property
+    def limits(self) -> Limits:
+        return replace(super().limits, trusted=True)
 
 
 class Options(GateOptions):

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from auditor.cli.parsing import Settings, as_typed
-from auditor.model.rules import Limits
+from auditor.model.rules import Limits, Sees
 from auditor.text import redacted
 from auditor.units import Address, Duration
 
@@ -92,8 +92,11 @@ class KnownOptions(Settings):
 class JudgeOptions(StoreOptions, KnownOptions):
     profile: str = Field(description="a built-in profile's name, or a YAML file")
     settle: Duration = as_typed("5s", "how long store and wire may honestly differ")
-    command_deadline: Duration = as_typed("60s", "how long a cancel or suspend may take")
+    command_deadline: Duration = as_typed(
+        "60s", "how long a cancel, a trailing store or a slow poller may take"
+    )
     horizon: Duration = as_typed("10m", "how long a check is pursued")
+    sees: Sees = Field("auto", description="whether every client's calls reach this ledger")
     max_reads: float = Field(200, gt=0, allow_inf_nan=False, description="store reads a second")
 
     @model_validator(mode="after")
@@ -104,9 +107,7 @@ class JudgeOptions(StoreOptions, KnownOptions):
 
     @property
     def limits(self) -> Limits:
-        return Limits(
-            settle=self.settle, command_deadline=self.command_deadline, horizon=self.horizon
-        )
+        return Limits(**self.model_dump(include={"settle", "command_deadline", "horizon", "sees"}))
 
 
 class UpstreamOptions(Settings):

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from auditor.cli.options import KnownOptions, StoreOptions
 from auditor.cli.parsing import Positional, comma_separated
 from auditor.errors import UsageError
+from auditor.model.rules import Sees
 from auditor.profile import Profile, load_profile
 from auditor.replay.history import History
 from auditor.replay.load import Loader
@@ -19,7 +20,7 @@ from auditor.replay.report import Format, Report, write_report
 from auditor.replay.verdicts import verdict_on
 from auditor.units import Duration, format_duration
 
-_LIMITS = {"settle", "command_deadline", "horizon"}
+_LIMITS = {"settle", "command_deadline", "horizon", "sees"}
 
 
 class Options(StoreOptions, KnownOptions):
@@ -46,6 +47,10 @@ class Options(StoreOptions, KnownOptions):
     )
     horizon: Duration | None = Field(
         None, description="how long a check is pursued (default: an export's own, or 10m)"
+    )
+    sees: Sees | None = Field(
+        None,
+        description="whether all clients were recorded (default: an export's own, or auto)",
     )
     max_reads: float = Field(200, gt=0, allow_inf_nan=False, description="store reads a second")
 

@@ -11,7 +11,7 @@ from typing import Protocol
 import msgspec
 
 from auditor.model.facts import Gap, RunKey
-from auditor.model.findings import Anomaly, Kind, Verdict
+from auditor.model.findings import Anomaly, Kind, Suspect, Verdict
 from auditor.model.rules import Limits
 from auditor.model.statuses import Status
 
@@ -95,6 +95,8 @@ class Commit(msgspec.Struct, gc=False):
     due: float | None
     #: New anomalies. One whose id is already in the ledger is not stored or queued again.
     anomalies: Sequence[Anomaly] = ()
+    #: All the run's suspects, in place of those that it had. None leaves them as they are.
+    suspects: Sequence[Suspect] | None = None
 
 
 class StoredRun(msgspec.Struct, kw_only=True):
@@ -103,6 +105,7 @@ class StoredRun(msgspec.Struct, kw_only=True):
     verdict: Verdict
     reason: str
     anomalies: list[Anomaly]
+    suspects: list[Suspect] = []
 
 
 class Query(msgspec.Struct, kw_only=True):

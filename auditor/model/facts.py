@@ -90,7 +90,7 @@ class Claim(Observation, tag="claim", kw_only=True):
     seq: int = 0
     #: How far this route may honestly trail the store, in seconds.
     lag: float = 0.0
-    #: The engine dated this status well before it was sent, so it may have moved on since.
+    #: The status is older than its arrival: the engine dated it so, or a slow reader held it up.
     dated: bool = False
     #: False for a snapshot that a client fetches for something other than its status.
     polls: bool = True
@@ -98,6 +98,12 @@ class Claim(Observation, tag="claim", kw_only=True):
     row: bool = False
     #: The layer that posted this claim (SDK, UI); empty for one seen on the wire.
     source: str = ""
+    #: The attempt that the status is of, where the reply or frame says.
+    attempt: str = ""
+    #: The call made the run, perhaps under an id that was used before.
+    starts: bool = False
+    #: The frame named no run, and was taken to be about the one that its stream named last.
+    guessed: bool = False
 
 
 class Command(Observation, tag="command", kw_only=True):
@@ -121,6 +127,8 @@ class Command(Observation, tag="command", kw_only=True):
 
 class Refusal(Observation, tag="refusal", kw_only=True):
     reason: Literal["not_found", "not_suspended"]
+    #: The reply was not in the engine's own form, so a router in front of it may have sent it.
+    generic: bool = False
 
 
 class Listener(Observation, tag="listener", kw_only=True):
@@ -135,6 +143,10 @@ class Listener(Observation, tag="listener", kw_only=True):
     blocking: bool = False
     #: Whether the engine owes this listener the run's ending.
     promises: bool = True
+    #: As for a claim.
+    starts: bool = False
+    #: Its client read so slowly that, until this time, an ending may have waited unseen.
+    held_until: float = 0.0
 
 
 class Mention(Observation, tag="mention", kw_only=True):
@@ -159,8 +171,16 @@ class Reading(Observation, tag="reading", kw_only=True):
     native: str = ""
     error_type: str = ""
     broken: tuple[Broken, ...] = ()
-    #: Why it was unreadable: a word from a small fixed set, fit for a metric label.
+    #: Why it was unreadable, or why `absent` proves nothing: a word from a small fixed set.
     reason: str = ""
+    #: A value that changes with each retry and each new use of the id. Empty if unknown.
+    attempt: str = ""
+    #: From other runs, before this read: the store had shown a change made at this time;
+    current: float = 0.0
+    #: it had lately trailed by more than a window;
+    trails: bool = False
+    #: and clients had lately followed up runs that the ledger never saw begin.
+    partial: bool = False
 
 
 class Gap(Observation, tag="gap", kw_only=True):

@@ -33,7 +33,22 @@ Reason = Literal[
     "moved_on",  # the status can move on unseen, and the store was read too late
     "deleted",
     "gap",
+    "suspect",
     "profile_changed",
+]
+#: What could explain a suspect, though nothing shows that it did.
+Doubt = Literal[
+    "moved_on",  # the engine left the status by itself
+    "retry",  # a retry, or the id used again
+    "set",  # an ending that is not final was set to another status
+    "deleted",
+    "store_trails",
+    "wrong_not_found",  # the store's "not found" may be a router's, or another tenant's
+    "router",  # the client's may be
+    "slow_client",
+    "partial_view",
+    "unnamed_frame",
+    "gap",
 ]
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -41,7 +56,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Anomaly(msgspec.Struct, kw_only=True):
-    """A proven contradiction. A run has at most one of each kind."""
+    """A proven contradiction. A run has at most one for each kind and attempt."""
 
     id: str
     kind: Kind
@@ -61,6 +76,16 @@ class Anomaly(msgspec.Struct, kw_only=True):
     source: str = ""
     #: The reason given by the known-issue rule that matched, if one did.
     known: str | None = None
+    #: The run's attempt at the time, where the profile gives one.
+    attempt: str = ""
+
+
+class Suspect(Anomaly, kw_only=True):
+    """A contradiction that something unseen could explain. It keeps its id if it is proven."""
+
+    doubt: Doubt
+    #: Plain sentences: what could explain it, and what would settle that.
+    unproven: str
 
 
 class Check(msgspec.Struct, kw_only=True):
@@ -74,14 +99,15 @@ class Check(msgspec.Struct, kw_only=True):
     #: The status that the run was last known to have before the subject.
     prior: Status | None = None
     anomaly: Anomaly | None = None
+    suspect: Suspect | None = None
     #: Told before stored, and stored before told, in seconds, where the evidence shows them.
     persist_lag: float | None = None
     notify_lag: float | None = None
 
     @property
     def told(self) -> Status | None:
-        if self.anomaly:
-            return self.anomaly.client_status
+        if finding := self.anomaly or self.suspect:
+            return finding.client_status
         if not isinstance(self.subject, Claim) or not self.subject.statuses:
             return None
         stored = self.reading.status if self.reading else None
@@ -92,6 +118,7 @@ class Judgement(msgspec.Struct, kw_only=True):
     verdict: Verdict
     reason: Reason = ""
     anomalies: list[Anomaly]
+    suspects: list[Suspect] = []
     checks: list[Check]
     #: When to read the store next, if ever. It may be in the past.
     read_at: float | None = None

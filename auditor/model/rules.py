@@ -1,8 +1,13 @@
 """What the judge is told besides the facts."""
 
+from typing import Literal
+
 import msgspec
 
 from auditor.model.statuses import Status
+
+#: Whether every client's calls reach this ledger. `auto` is `all` until there is a sign of `part`.
+Sees = Literal["auto", "all", "part"]
 
 
 class Traits(msgspec.Struct, frozen=True, kw_only=True):
@@ -10,6 +15,10 @@ class Traits(msgspec.Struct, frozen=True, kw_only=True):
 
     #: Statuses that can move on with no command on the wire.
     moves_on: frozenset[Status] = frozenset({"suspended"})
+    #: Finished statuses that nothing may change within one attempt.
+    final: frozenset[Status] = frozenset()
+    #: The attempt of a run that was never retried, under an id that was never used before.
+    first_attempt: str = ""
     #: (told, stored) pairs that agree by design.
     allowed: frozenset[tuple[Status, Status]] = frozenset()
     #: Finished statuses that a cancel turns into `cancelled`.
@@ -21,11 +30,14 @@ class Traits(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
-    """Time limits, in seconds."""
+    """Time limits, in seconds, and how far the set-up is trusted."""
 
     settle: float = 5.0
     command_deadline: float = 60.0
     horizon: float = 600.0
+    sees: Sees = "auto"
+    #: A test or a finished recording: the store is current and right, and no client is slow.
+    trusted: bool = False
 
     @property
     def skew(self) -> float:

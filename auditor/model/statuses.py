@@ -12,6 +12,7 @@ Status = Literal[
     "cancelled",
     "timed_out",
 ]
+Finished = Literal["completed", "completed_early", "failed", "cancelled", "timed_out"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 ACTIVE: frozenset[Status] = frozenset({"pending", "running"})

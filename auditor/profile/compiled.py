@@ -6,11 +6,11 @@ from auditor.model.facts import Broken
 from auditor.model.rules import Traits
 from auditor.model.statuses import FINISHED, Status
 from auditor.profile.expressions import Compiler, Expression
-from auditor.profile.faults import at_key
+from auditor.profile.faults import ProfileFault, at_key
 from auditor.profile.paths import Pattern, Table
 from auditor.profile.routes import Route
 from auditor.profile.schema import Description, Store
-from auditor.profile.vocabulary import Vocabulary
+from auditor.profile.vocabulary import Vocabulary, as_attempt
 
 CREDENTIALS = ("authorization", "cookie", "x-api-key")
 
@@ -30,6 +30,9 @@ class Record:
         self.status = compiler.compile(store.status, "status")
         self.error_type = compiler.optional(store.error_type, "error_type")
         self.run = compiler.optional(store.run, "run")
+        self.attempt = compiler.optional(store.attempt, "attempt")
+        if store.first_attempt is not None and not self.attempt:
+            raise ProfileFault("this goes only with `attempt`", "first_attempt")
         self.invariants = [
             Invariant(
                 Broken(invariant.kind, name),
@@ -57,6 +60,8 @@ class Profile:
         )
         self.traits = Traits(
             moves_on=Traits().moves_on | frozenset(spec.moves_on),
+            final=frozenset(spec.final),
+            first_attempt=as_attempt(spec.store.first_attempt),
             allowed=frozenset((pair.told, pair.stored) for pair in spec.allowed),
             cancellable=frozenset(spec.cancellable),
             deletes_on=frozenset(spec.deletes_on),

@@ -3,7 +3,7 @@
 from auditor.model.facts import Reading, RunKey
 from auditor.profile.compiled import Profile
 from auditor.profile.expressions import truthy
-from auditor.profile.vocabulary import as_id, as_name
+from auditor.profile.vocabulary import as_attempt, as_id, as_name
 from auditor.store.base import Fetched
 
 #: The most credentials remembered as good. One that is forgotten must prove itself again.
@@ -56,6 +56,8 @@ class Interpreter:
             reading.status = statuses[0]
         if rules.error_type:
             reading.error_type = as_name(rules.error_type.get(context))
+        if rules.attempt:
+            reading.attempt = as_attempt(rules.attempt.get(context))
         for invariant in rules.invariants:
             if reading.status in invariant.statuses and truthy(invariant.broken.get(context)):
                 reading.broken += (invariant.fault,)

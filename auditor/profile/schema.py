@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler
 
 from auditor.model.facts import MAX_NAME, InvariantKind, Verb
-from auditor.model.statuses import Status
+from auditor.model.statuses import Finished, Status
 from auditor.store.spec import HeaderName, StoreSpec
 from auditor.units import Duration
 
@@ -46,6 +46,7 @@ class Saying(_Model):
     status: str | None = Field(None, description="expression: the engine's word for the status")
     means: Statuses = Field((), description="the status, or set of them, that is implied")
     error_type: str | None = Field(None, description="expression: the name of the error's type")
+    attempt: str | None = Field(None, description="expression: as `store.attempt` would give it")
 
 
 class Naming(_Model):
@@ -106,6 +107,10 @@ class Store(StoreSpec):
     status: str = Field("record.status", description="expression: the stored status")
     error_type: str | None = Field(None, description="expression: the stored error's type")
     run: str | None = Field(None, description="expression: the record's run id, to be checked")
+    attempt: str | None = Field(
+        None, description="expression: a value that changes with each retry or new use of the id"
+    )
+    first_attempt: int | None = Field(None, description="that value before any, if it is a counter")
     statuses: Words = Field({}, description="words that mean something else in the store")
     invariants: dict[Name, Invariant] = Field({}, description="what a record must never show")
 
@@ -133,6 +138,9 @@ class Description(_Model):
     credentials: Many[HeaderName] = Field((), description="more headers that identify a caller")
     define: dict[str, str] = Field({}, description="functions of one argument, which is @")
 
+    final: Many[Choice[Finished]] = Field(
+        (), description="finished statuses that nothing may change within one attempt"
+    )
     moves_on: Statuses = Field((), description="statuses that can change with no command seen")
     allowed: tuple[Pair, ...] = Field((), description="told and stored pairs that agree by design")
     cancellable: Statuses = Field((), description="endings that a cancel can still replace")

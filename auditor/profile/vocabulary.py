@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from hashlib import blake2b
 
 from auditor.model.facts import MAX_ID, MAX_NAME
 from auditor.model.statuses import STATUSES, Status
@@ -11,6 +12,7 @@ from auditor.model.statuses import STATUSES, Status
 Word = tuple[tuple[Status, ...], str]
 
 _NAME = re.compile(rf"[\w.:$-]{{1,{MAX_NAME}}}")
+_ATTEMPT = re.compile(r"[\w.:+-]{1,40}", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -26,6 +28,20 @@ def as_id(value: object) -> str:
     if not isinstance(text, str) or len(text) > MAX_ID:
         return ""
     return text if text.isascii() or not _SURROGATE.search(text) else ""
+
+
+def as_attempt(value: object) -> str:
+    """A counter, time or id, or a list of them. Empty if any part is missing.
+
+    Attempts are only compared, so whatever may be free text is kept as a hash.
+    """
+    parts = value if isinstance(value, list) else [value]
+    if not all(type(part) in (str, int, float) and part != "" for part in parts):
+        return ""
+    text = " ".join(map(str, parts))
+    if not text or _ATTEMPT.fullmatch(text):
+        return text
+    return blake2b(ascii(text).encode(), digest_size=8).hexdigest()
 
 
 def as_time(value: object) -> float | None:

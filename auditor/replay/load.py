@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -31,7 +32,7 @@ def _carried_profile(name: str, text: str, file: str) -> Profile:
 
 class Loader:
     def __init__(
-        self, history: History, report: Report, profile: Profile | None, limits: Mapping[str, float]
+        self, history: History, report: Report, profile: Profile | None, limits: Mapping[str, Any]
     ) -> None:
         """`profile` and `limits` are what the user gave, which stand over what an export says."""
         self._history, self._report, self._profile, self._limits = history, report, profile, limits

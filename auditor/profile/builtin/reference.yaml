@@ -68,10 +68,14 @@ routes:
     unsubscribe: body.unsubscribe
     frames: *frames
 
+final: [completed, completed_early, failed, cancelled, timed_out]
+
 store:
   http: GET /store/runs/{run_id}
   run: record.run_id
   status: record.status
+  attempt: record.attempt
+  first_attempt: 1
   error_type: record.error.type
   invariants:
     success-with-unfinished-step:
