@@ -14,7 +14,7 @@ from auditor.profile.paths import Candidate
 from auditor.profile.recorder import ALL_RUNS, Desk, Recorder
 from auditor.profile.routes import Route, Rule
 from auditor.profile.stream import Stream
-from auditor.profile.vocabulary import Word, as_name
+from auditor.profile.vocabulary import Word
 
 State = Literal["sent", "accepted", "rejected", "unknown"]
 
@@ -25,6 +25,12 @@ def framing_of(headers: Headers) -> Literal["sse", "records"] | None:
     """The kind of stream that a reply's content type announces."""
     media = (headers.get("content-type") or "").lower()
     return "sse" if "event-stream" in media else "records" if _RECORDS.search(media) else None
+
+
+def _is_generic(rule: Rule, headers: Headers) -> bool:
+    """Whether only its code makes a reply a refusal, and it looks like a router's error page."""
+    media = (headers.get("content-type") or "").lower()
+    return rule.when is None and bool(media) and "json" not in media
 
 
 def _state(rule: Rule | None, code: int) -> State:
@@ -96,6 +102,7 @@ class Call(Recorder):
         if route.named_by_request:
             self._name_runs()
         if route.waits:
+            self.starts = self._method == "POST" and not (route.command or self._keys)
             self._keep_only(route.read_later)
 
     def repeater(self) -> Repeater | None:
@@ -267,17 +274,23 @@ class Call(Recorder):
 
     def _conclude(self, key: RunKey, rule: Rule | None, word: Word | None, at: float) -> Ending:
         """Record what the reply said of one run. Returns how that ends a listener."""
-        route, outcome = self.route, rule and rule.outcome
+        route, context, outcome = self.route, self._context, rule and rule.outcome
         if route.command:
             state = _state(rule, self._code)
             if state == "accepted":
                 self.lend(key)
             self._command(key, state, word, at)
-        if outcome == "not_found" or outcome == "not_suspended":
-            self.desk.sink.add(Refusal(reason=outcome, **self.stamp(key, self.began, at)))
+        if outcome in ("not_found", "not_suspended", "rejected"):
+            self.starts = False
+        if rule and (outcome == "not_found" or outcome == "not_suspended"):
+            generic = outcome == "not_found" and _is_generic(rule, context["headers"])
+            stamp = self.stamp(key, self.began, at)
+            self.desk.sink.add(Refusal(reason=outcome, generic=generic, **stamp))
         elif rule and rule.role and word:
-            error = as_name(rule.error_type.get(self._context)) if rule.error_type else ""
-            self._claimed = self.claim(key, rule.role, word, error, self.began, at, self.id)
+            error, attempt = rule.error_in(context), rule.attempt_in(context)
+            self._claimed = self.claim(
+                key, rule.role, word, self.began, at, self.id, self.starts, error, attempt
+            )
         else:
             self._mention(key, at)
         how: Ending = "timeout" if outcome == "expired" else "server" if word else "break"
@@ -363,7 +376,8 @@ class Call(Recorder):
         self.desk.sink.add(command)
 
     def _listener(self, key: RunKey, how: Ending | None, at: float) -> None:
-        self.listener(key, self.id, self.route.promises is not False, self.began, at, how)
+        promises = self.route.promises is not False
+        self.listener(key, self.id, promises, self.starts, self.began, at, how)
 
     def _mention(self, key: RunKey, at: float) -> None:
         """Note a run of which nothing was said, unless a command or listener already does."""

@@ -58,6 +58,8 @@ class Recorder:
     began: float
     #: The id of the exchange's command or listener, if it has one.
     id = ""
+    #: Whether this is a blocking call or a stream that makes the run which it waits for.
+    starts = False
 
     _caller = _trace_id = _span_id = ""
     _sampled = False
@@ -101,10 +103,12 @@ class Recorder:
         key: RunKey,
         role: Role,
         word: Word,
-        error_type: str,
         begin: float,
         end: float,
         call: str,
+        starts: bool,
+        error_type: str = "",
+        attempt: str = "",
         seq: int = 0,
         dated: bool = False,
     ) -> Claim:
@@ -132,12 +136,21 @@ class Recorder:
             dated=dated,
             polls=route.polls,
             row=route.rows is not None,
+            attempt=attempt,
+            starts=starts or role == "start",
         )
         sink.add(claim)
         return claim
 
     def listener(
-        self, key: RunKey, id: str, promises: bool, begin: float, end: float, how: Ending | None
+        self,
+        key: RunKey,
+        id: str,
+        promises: bool,
+        starts: bool,
+        begin: float,
+        end: float,
+        how: Ending | None,
     ) -> None:
         self.desk.sink.add(
             Listener(
@@ -154,6 +167,7 @@ class Recorder:
                 ended_by=how,
                 blocking=self.route.blocking,
                 promises=promises,
+                starts=starts,
             )
         )
 

@@ -10,7 +10,7 @@ from auditor.profile import schema
 from auditor.profile.expressions import Compiler, Context, Expression, truthy
 from auditor.profile.faults import ProfileFault, at_key, suggest
 from auditor.profile.paths import Pattern
-from auditor.profile.vocabulary import Vocabulary, Word, as_id
+from auditor.profile.vocabulary import Vocabulary, Word, as_attempt, as_id, as_name
 
 #: The names that an expression may start from, by when they are known.
 OF_REQUEST = ("path", "query", "request", "request_headers")
@@ -62,6 +62,7 @@ class Rule:
     status: Expression | None = None
     means: tuple[Status, ...] = ()
     error_type: Expression | None = None
+    attempt: Expression | None = None
     when: Expression | None = None
     outcome: schema.ReplyOutcome | None = None
     #: Of replies only. No codes means any 2xx.
@@ -73,7 +74,7 @@ class Rule:
 
     @property
     def reads(self) -> frozenset[str]:
-        reads = _reads(self.status, self.error_type, self.when, self.at)
+        reads = _reads(self.status, self.error_type, self.attempt, self.when, self.at)
         return reads | self.naming.reads if self.naming.run else reads
 
     def covers(self, code: int) -> bool:
@@ -85,6 +86,12 @@ class Rule:
     def word(self, context: Context) -> Word | None:
         word = self.vocabulary.word(self.status.get(context)) if self.status else None
         return word or ((self.means, "") if self.means else None)
+
+    def error_in(self, context: Context) -> str:
+        return as_name(self.error_type.get(context)) if self.error_type else ""
+
+    def attempt_in(self, context: Context) -> str:
+        return as_attempt(self.attempt.get(context)) if self.attempt else ""
 
 
 class Route:
@@ -154,6 +161,7 @@ class Route:
             compiler.optional(saying.status, "status"),
             saying.means,
             compiler.optional(saying.error_type, "error_type"),
+            compiler.optional(saying.attempt, "attempt"),
             compiler.optional(when, "when"),
         )
 
@@ -168,6 +176,7 @@ class Route:
             yield replace(
                 rule,
                 error_type=rule.error_type or usual.error_type,
+                attempt=rule.attempt or usual.attempt,
                 outcome=reply.outcome,
                 codes=reply.code,
                 role=reply.role or self.role,

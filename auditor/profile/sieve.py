@@ -63,7 +63,9 @@ class Sieve:
         needles: dict[bytes, tuple[bytes, ...]] = {}
         self._catches_all = False
         for rule in rules:
-            if not (rule.status or rule.outcome) and (rule.means, "") == repeated:
+            # The same status with another attempt is news, which only decoding can tell.
+            known = None if rule.attempt else repeated
+            if not (rule.status or rule.outcome) and (rule.means, "") == known:
                 continue
             by_test = _true(rule.when.tree) if rule.when else None
             only_status = rule.status and not (rule.means or rule.outcome)
@@ -72,7 +74,8 @@ class Sieve:
             for needle in by_test or ():
                 needles[needle] = ()
             for needle in () if by_test else by_status or ():
-                needles.setdefault(needle, _repeats(needle, repeated))
+                if needles.get(needle) != ():
+                    needles[needle] = _repeats(needle, known)
         self._needles = tuple(needles.items())
         letters = sorted(set(b"".join(needles)) - set(b'"'))
         codes = b"|".join(b"%02x" % letter for letter in letters)

@@ -10,7 +10,7 @@ from auditor.profile.expressions import Context, Expression
 from auditor.profile.recorder import ALL_RUNS, Recorder
 from auditor.profile.routes import Rule
 from auditor.profile.sieve import sieve_for
-from auditor.profile.vocabulary import Word, as_id, as_name, as_time
+from auditor.profile.vocabulary import Word, as_id, as_time
 
 #: The most runs followed on one stream. Beyond it, the one followed longest is let go.
 MAX_RUNS = 10_000
@@ -28,7 +28,9 @@ class _Followed:
     id: str
     since: float
     promises: bool
+    starts: bool = False
     word: Word | None = None
+    attempt: str = ""
 
     @property
     def at_rest(self) -> bool:
@@ -54,7 +56,8 @@ class Stream:
         self.sieve = sieve_for(route, None)
         if own:
             promises = route.promises is not False
-            self._own = self._keep(_Followed(own, recorder.id, recorder.began, promises))
+            run = _Followed(own, recorder.id, recorder.began, promises, recorder.starts)
+            self._own = self._keep(run)
 
     def frame(self, data: bytes, event: str, at: float) -> None:
         if not self._decode(data, event):
@@ -85,11 +88,12 @@ class Stream:
         recorder, own = self._recorder, self._own
         implied = self._route.spec.clean_end
         if how == "server" and implied and own and not own.at_rest:
-            recorder.claim(own.key, "frame", (implied, ""), "", at, at, own.id, self._seq + 1)
+            word = implied, ""
+            recorder.claim(own.key, "frame", word, at, at, own.id, own.starts, seq=self._seq + 1)
         if how == "lost":
             self._lose(reason, at)
         for run in self._runs.values():
-            recorder.listener(run.key, run.id, run.promises, run.since, at, how)
+            self._listener(run, at, how)
         recorder.desk.sink.listener_ended(self._route.name, how, at - recorder.began)
 
     def _decode(self, data: bytes, event: str) -> bool:
@@ -123,14 +127,17 @@ class Stream:
             if word:
                 recorder.desk.sink.dropped("no_run_id")
             return
-        if word and not (word == run.word and _is_active(word)):
+        attempt = rule.attempt_in(context)
+        if word and not (word == run.word and _is_active(word) and attempt in ("", run.attempt)):
             self._seq += 1
-            error = as_name(rule.error_type.get(context)) if rule.error_type else ""
+            error = rule.error_in(context)
             stated = as_time(rule.at.get(context)) if rule.at else None
             dated = stated is not None and at - stated > DATED
-            recorder.claim(run.key, "frame", word, error, at, at, run.id, self._seq, dated)
+            recorder.claim(
+                run.key, "frame", word, at, at, run.id, run.starts, error, attempt, self._seq, dated
+            )
             self._count(run.word, -1)
-            run.word = word
+            run.word, run.attempt = word, attempt or run.attempt
             self._count(word, +1)
         if rule.outcome == "not_found":
             recorder.desk.sink.add(
@@ -152,7 +159,9 @@ class Stream:
             if self._creates:
                 self._creates = False
                 promises = self._route.promises is not False
-                run = self._own = self._follow(key, self._recorder.began, promises)
+                run = self._own = self._follow(
+                    key, self._recorder.began, promises, self._recorder.starts
+                )
             else:
                 run = self._follow(key, at, bool(self._route.promises))
         self._latest = run
@@ -165,15 +174,15 @@ class Stream:
             self._release(run, "client", at)
         self._latest = self._runs.get(key[0]) or self._follow(key, at, promises)
 
-    def _follow(self, key: RunKey, since: float, promises: bool) -> _Followed:
+    def _follow(self, key: RunKey, since: float, promises: bool, starts: bool = False) -> _Followed:
         recorder = self._recorder
         if len(self._runs) >= MAX_RUNS:
             oldest = next(run for run in self._runs.values() if run is not self._own)
             if not oldest.at_rest:
                 recorder.desk.sink.dropped("too_many_runs")
             self._release(oldest, "client" if oldest.at_rest else "lost", since)
-        run = self._keep(_Followed(key, recorder.desk.new_id(since), since, promises))
-        recorder.listener(key, run.id, promises, since, since, None)
+        run = self._keep(_Followed(key, recorder.desk.new_id(since), since, promises, starts))
+        self._listener(run, since, None)
         return run
 
     def _keep(self, run: _Followed) -> _Followed:
@@ -188,7 +197,10 @@ class Stream:
         if run is self._latest:
             self._latest = None
         self._count(run.word, -1)
-        self._recorder.listener(run.key, run.id, run.promises, run.since, at, how)
+        self._listener(run, at, how)
+
+    def _listener(self, run: _Followed, at: float, how: Ending | None) -> None:
+        self._recorder.listener(run.key, run.id, run.promises, run.starts, run.since, at, how)
 
     def _count(self, word: Word | None, change: int) -> None:
         """Keep the sieve up to date: while all runs share one active word, a repeat is not news.
