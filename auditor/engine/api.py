@@ -191,9 +191,11 @@ class Api:
         faults = draw(self._rates) if asked.faults is None else asked.faults
         if barred := [fault for fault in faults if fault not in self._rates]:
             raise web.HTTPBadRequest(text=f"the engine was not given --fault {barred[0]}")
-        run = self._executor.start(tenant, asked.workflow, asked.delay, asked.run_id, faults)
+        executor, run_id = self._executor, asked.run_id
+        earlier = await executor.store.load_foreign(tenant, run_id) if run_id else None
+        run = executor.start(tenant, asked.workflow, asked.delay, run_id, faults, earlier)
         # Once a client has the id, no replica may answer 404 for it.
-        await self._executor.store.flush()
+        await executor.store.flush()
         return run
 
     async def _wait(self, run: Run) -> web.Response:

@@ -90,6 +90,8 @@ class Executor:
         self.followers: dict[str, set[Feed]] = {}
         self._capacity = capacity
         self._resting: OrderedDict[str, Run] = OrderedDict()
+        #: The highest attempt of any forgotten run. Keeping one for each id would have no bound.
+        self._forgotten = 0
 
     def start(
         self,
@@ -98,13 +100,17 @@ class Executor:
         delay: float,
         run_id: str | None = None,
         faults: Sequence[Fault] = (),
+        earlier: Record | None = None,
     ) -> Run:
+        """`earlier` is what a shared store still holds under this id."""
         if run_id in self.runs:
             raise Conflict("a run with this id exists")
         if len(self.runs) >= self._capacity:
             self._forget_one()
         steps = [Step(name, "pending", 0) for name in WORKFLOWS[workflow]]
         run = Run(run_id or uuid.uuid4().hex, tenant, workflow, delay, steps, faults)
+        if run_id:
+            run.first_attempt += max(self._forgotten, (earlier.attempt or 1) if earlier else 0)
         self.runs[run.id] = run
         self._launch(run, "pending")
         return run
@@ -154,6 +160,7 @@ class Executor:
             raise Unavailable(f"all {self._capacity} runs are active")
         _, run = self._resting.popitem(last=False)
         del self.runs[run.id]
+        self._forgotten = max(self._forgotten, run.attempt)
         self.store.delete(run.tenant, run.id)
 
     def _launch(self, run: Run, status: Status) -> None:

@@ -22,6 +22,8 @@ class Run:
     steps: list[Step]
     #: The faults that this run may commit, and those that it has.
     faults: Sequence[Fault]
+    #: Above every attempt of the runs that had this id before.
+    first_attempt: int = 1
     committed: tuple[Fault, ...] = ()
     status: Status = "pending"
     error: Error | None = None
@@ -33,6 +35,10 @@ class Run:
     #: Whether any client has been told that the run finished.
     ending_told: bool = False
     task: asyncio.Task[None] | None = None
+
+    @property
+    def attempt(self) -> int:
+        return self.first_attempt + self.retries
 
     def commits(self, fault: Fault) -> bool:
         """Whether to misbehave here. Ask only where it makes a difference: a yes is recorded."""
@@ -46,4 +52,4 @@ class Run:
         self.steps[index] = replace(self.steps[index], **changes)
 
     def record(self) -> Record:
-        return Record(self.id, self.status, tuple(self.steps), self.error)
+        return Record(self.id, self.status, tuple(self.steps), self.error, self.attempt)

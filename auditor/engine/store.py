@@ -28,6 +28,8 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     status: Status
     steps: tuple[Step, ...]
     error: Error | None = None
+    #: From 1. A shared record may have none, and is then served with none.
+    attempt: int = 0
 
 
 class Unavailable(Exception):

@@ -237,3 +237,27 @@ async def test_stopping_answers_a_call_that_would_wait_forever():
         async for _ in socket:
             pass
         assert socket.close_code == aiohttp.WSCloseCode.GOING_AWAY
+
+
+async def test_the_attempt_rises_with_each_retry_and_each_new_use_of_an_id():
+    async with engine(max_runs=1) as call:
+
+        async def attempt(run_id="r"):
+            return (await call.get(f"/store/runs/{run_id}"))["attempt"]
+
+        await call.execute(workflow="recovering")
+        assert await attempt() == 1
+        await call("POST", "/runs/r/retry")
+        await call.get("/runs/r/result")
+        assert await attempt() == 2
+        assert await attempt((await call.execute(run_id=None))["run_id"]) == 1
+        await call.execute(workflow="approval")
+        assert await attempt() == 3
+        await call("POST", "/runs/r/resume")
+        assert await attempt() == 3
+
+
+async def test_a_rewritten_outcome_keeps_its_attempt(call):
+    await call.execute(faults=["outcome_rewritten"])
+    records = [await call.get("/store/runs/r") for _ in range(2)]
+    assert [(r["status"], r["attempt"]) for r in records] == [("completed", 1), ("timed_out", 1)]

@@ -1,5 +1,7 @@
 """Two reference engines that share a store through Redis."""
 
+import json
+
 from tests.support.processes import engine, eventually, fetch
 from tests.support.redis import redis_server
 
@@ -25,3 +27,14 @@ def test_any_replica_answers_for_a_run_even_after_its_own_has_stopped(tmp_path):
             assert redis.client.keys("*token*") == []
             redis.kill()
             assert ask("/store/runs/late")[0] == 503
+
+
+def test_a_shared_record_with_no_attempt_is_served_and_its_id_can_be_used_again(tmp_path):
+    with redis_server(tmp_path) as redis, engine(tmp_path, redis=redis.url) as url:
+        fetch(f"{url}/runs/execute", {"run_id": "new"})
+        [key] = redis.client.keys()
+        old = {"run_id": "old", "status": "failed", "steps": []}
+        redis.client.set(key[:-3] + (b"old" if isinstance(key, bytes) else "old"), json.dumps(old))
+        assert fetch(f"{url}/store/runs/old") == (200, old)
+        fetch(f"{url}/runs/execute", {"run_id": "old"})
+        assert fetch(f"{url}/store/runs/old")[1]["attempt"] == 2
