@@ -9,7 +9,7 @@ from prometheus_client.exposition import choose_encoder
 
 from auditor.admin import claims
 from auditor.admin.backend import Backend
-from auditor.admin.lookup import find_anomalies, find_run, parse_query
+from auditor.admin.lookup import find_page, find_run, parse_query
 from auditor.admin.problem import Problem
 
 
@@ -39,7 +39,12 @@ class Api:
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def anomalies(self, request: web.Request) -> web.Response:
-        return json_reply(await find_anomalies(self._backend.ledger, parse_query(request.query)))
+        page = await find_page(self._backend.ledger.anomalies, parse_query(request.query))
+        return json_reply({"anomalies": page.findings, "cursor": page.cursor})
+
+    async def suspects(self, request: web.Request) -> web.Response:
+        page = await find_page(self._backend.ledger.suspects, parse_query(request.query))
+        return json_reply({"suspects": page.findings, "cursor": page.cursor})
 
     async def run(self, request: web.Request) -> web.Response:
         found = await find_run(self._backend.ledger, request, "/api/runs/")
@@ -50,6 +55,7 @@ class Api:
                 "verdict": found.verdict,
                 "reason": found.worst.reason,
                 "anomalies": found.anomalies,
+                "suspects": found.suspects,
                 "timeline": found.timeline(),
             }
         )

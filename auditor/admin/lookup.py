@@ -1,6 +1,6 @@
 """From a request's path and query to what the ledger holds. The API and the page share it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
@@ -10,9 +10,9 @@ from aiohttp import web
 from auditor.admin.problem import Problem
 from auditor.admin.times import parse_time
 from auditor.judge import ordered
-from auditor.ledger.base import Ledger, Page, Query, StoredRun
+from auditor.ledger.base import Finding, Ledger, Page, Query, StoredRun
 from auditor.model.facts import MAX_NAME, Fact, decode_facts
-from auditor.model.findings import KINDS, VERDICTS, Anomaly, Verdict
+from auditor.model.findings import KINDS, VERDICTS, Anomaly, Suspect, Verdict
 from auditor.model.statuses import STATUSES
 
 MAX_LIMIT = 1000
@@ -63,9 +63,11 @@ def parse_query(parameters: Mapping[str, str]) -> Query:
     return Query(**values)
 
 
-async def find_anomalies(ledger: Ledger, query: Query) -> Page:
+async def find_page(
+    listing: Callable[[Query], Awaitable[Page[Finding]]], query: Query
+) -> Page[Finding]:
     try:
-        return await ledger.anomalies(query)
+        return await listing(query)
     except ValueError:
         raise Problem(400, "cursor: must be that of an earlier page", field="cursor") from None
 
@@ -84,7 +86,7 @@ class Found:
 
     @property
     def worst(self) -> StoredRun:
-        return min(self.runs, key=lambda run: VERDICTS.index(run.verdict))
+        return min(self.runs, key=lambda run: (VERDICTS.index(run.verdict), not run.suspects))
 
     @property
     def verdict(self) -> Verdict:
@@ -93,6 +95,10 @@ class Found:
     @property
     def anomalies(self) -> list[Anomaly]:
         return [anomaly for run in self.runs for anomaly in run.anomalies]
+
+    @property
+    def suspects(self) -> list[Suspect]:
+        return [suspect for run in self.runs for suspect in run.suspects]
 
     def timeline(self) -> list[Fact]:
         return [fact for run in self.runs for fact in ordered(decode_facts(run.lines))]

@@ -7,9 +7,10 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from auditor.admin.backend import Backend
-from auditor.admin.lookup import find_anomalies, find_run, parse_query
+from auditor.admin.lookup import find_page, find_run, parse_query
 from auditor.admin.problem import Problem
 from auditor.ledger.base import Page, Query
+from auditor.model.findings import Anomaly
 
 _ROWS, _KNOWN_ROWS = 50, 10
 #: How many runs of one id are shown at once. The rest are a link away.
@@ -65,12 +66,14 @@ class Pages:
             settle=backend.limits.settle,
         )
 
-    async def _lists(self, query: Query, rows: int) -> tuple[Page | None, Page | None]:
+    async def _lists(
+        self, query: Query, rows: int
+    ) -> tuple[Page[Anomaly] | None, Page[Anomaly] | None]:
         """New anomalies, and known issues: a few of them, unless they are what was asked for."""
 
-        async def find(known: bool, limit: int) -> Page:
+        async def find(known: bool, limit: int) -> Page[Anomaly]:
             narrowed = replace(query, known=known, limit=limit)
-            return await find_anomalies(self._backend.ledger, narrowed)
+            return await find_page(self._backend.ledger.anomalies, narrowed)
 
         if query.known:
             return None, await find(True, rows)

@@ -76,6 +76,7 @@ def _application(backend: Backend, guard: Guard) -> web.Application:
             web.get("/readyz", _guarded(guard, "health", api.readiness)),
             web.get("/metrics", _guarded(guard, "metrics", api.metrics)),
             web.get("/api/anomalies", _guarded(guard, "read", api.anomalies)),
+            web.get("/api/suspects", _guarded(guard, "read", api.suspects)),
             web.get(f"/api/runs/{_ID}", _guarded(guard, "read", api.run)),
             web.get(f"/api/facts/{_ID}", _guarded(guard, "read", api.facts)),
             web.post("/api/claims", _guarded(guard, "write", api.post_claims)),

@@ -1,9 +1,11 @@
-"""The auditor's own memory: each run's facts, when it is due, its verdict and its anomalies.
+"""The auditor's own memory: each run's facts, when it is due, its verdict and its findings.
+
+A finding is an anomaly or a suspect. Both are stored and listed alike, in lists of their own.
 
 base      the interface
 fleet     which replicas are live and what they missed, the same for both ledgers
 gaps      merging the intervals in which nothing was observed
-common    the order of anomalies, and other small rules that both ledgers follow
+common    the order of findings, and other small rules that both ledgers follow
 sqlite    one file, for the processes of one machine
 redis     one server or a Cluster, for replicas anywhere
 """

@@ -6,7 +6,7 @@ is scoped to one service.
 """
 
 from collections.abc import AsyncIterator, Sequence
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -14,6 +14,8 @@ from auditor.model.facts import Gap, RunKey
 from auditor.model.findings import Anomaly, Kind, Suspect, Verdict
 from auditor.model.rules import Limits
 from auditor.model.statuses import Status
+
+Finding = TypeVar("Finding", bound=Anomaly, covariant=True)
 
 
 class LedgerError(Exception):
@@ -95,7 +97,8 @@ class Commit(msgspec.Struct, gc=False):
     due: float | None
     #: New anomalies. One whose id is already in the ledger is not stored or queued again.
     anomalies: Sequence[Anomaly] = ()
-    #: All the run's suspects, in place of those that it had. None leaves them as they are.
+    #: All the run's suspects, in place of those that it had. None leaves them as they are, and
+    #: costs nothing. A suspect whose id is an anomaly's is not kept.
     suspects: Sequence[Suspect] | None = None
 
 
@@ -109,7 +112,7 @@ class StoredRun(msgspec.Struct, kw_only=True):
 
 
 class Query(msgspec.Struct, kw_only=True):
-    """Which anomalies to list, newest first."""
+    """Which anomalies or suspects to list, newest first."""
 
     kind: Kind | None = None
     route: str | None = None
@@ -125,8 +128,8 @@ class Query(msgspec.Struct, kw_only=True):
     limit: int = 100
 
 
-class Page(msgspec.Struct, kw_only=True):
-    anomalies: list[Anomaly]
+class Page(msgspec.Struct, Generic[Finding], kw_only=True):
+    findings: Sequence[Finding]
     cursor: str | None
 
 
@@ -139,13 +142,18 @@ class Totals(msgspec.Struct, kw_only=True):
     anomalies: dict[Kind, int]
     #: Those of `anomalies` that are known issues.
     known: dict[Kind, int]
+    suspects: dict[Kind, int]
+    known_suspects: dict[Kind, int]
     #: How long the most overdue run has been waiting, in seconds.
     backlog: float
     size: int
 
 
 class Retention(msgspec.Struct, frozen=True, kw_only=True):
-    """Runs go by age since their last fact, and oldest first past `size`; anomalies go last."""
+    """Runs go by age since their last fact, and oldest first past `size`; anomalies go last.
+
+    A suspect goes with its run, and does not make the run stay longer.
+    """
 
     runs: float = 24 * 3600.0
     anomalies: float = 30 * 24 * 3600.0
@@ -179,6 +187,7 @@ class Ledger(Protocol):
         """Store each result atomically, unless its lease has passed to another holder.
 
         With `outbox`, new anomalies that are not known issues are queued for delivery too.
+        Suspects never are.
         """
 
     async def take_events(self, now: float, until: float, limit: int) -> list[tuple[Anomaly, int]]:
@@ -190,7 +199,9 @@ class Ledger(Protocol):
     async def runs(self, run_id: str) -> list[StoredRun]:
         """The runs with this id, in any scope."""
 
-    async def anomalies(self, query: Query) -> Page: ...
+    async def anomalies(self, query: Query) -> Page[Anomaly]: ...
+
+    async def suspects(self, query: Query) -> Page[Suspect]: ...
 
     async def totals(self, now: float) -> Totals: ...
 

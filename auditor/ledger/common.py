@@ -3,13 +3,14 @@
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic
 
 import msgspec
 
 from auditor.errors import UsageError
-from auditor.ledger.base import Page, Query, Retention, Totals
-from auditor.model.findings import KINDS, VERDICTS, Anomaly
+from auditor.ledger.base import Finding, Page, Query, Retention, Totals
+from auditor.model.findings import KINDS, VERDICTS, Anomaly, Kind, Suspect
 
 #: The names of what `prune` counts, in the order in which a step returns them.
 LOSSES = ("retention_pending", "retention_event", "retention_anomaly")
@@ -17,12 +18,34 @@ LOSSES = ("retention_pending", "retention_event", "retention_anomaly")
 #: The most steps in one `prune`. Appends get their turn between them.
 PRUNE_STEPS = 200
 
-decode_anomaly = msgspec.json.Decoder(Anomaly).decode
+
+class FindingList(msgspec.Struct, Generic[Finding], frozen=True):
+    """One of a ledger's two lists."""
+
+    #: Its table in SQLite, and its name in the scripts for Redis.
+    name: str
+    #: Put before a kind, in the counts.
+    prefix: str
+    decode: Callable[[bytes | str], Finding]
+
+    def page(self, newest: Sequence[bytes], limit: int) -> Page[Finding]:
+        """A page from up to `limit` + 1 stored findings; the extra one shows that more follow."""
+        found = [self.decode(body) for body in newest[:limit]]
+        if len(newest) <= limit or not found:
+            return Page(findings=found, cursor=None)
+        return Page(findings=found, cursor=position(found[-1].at, found[-1].id))
+
+    def by_kind(self, counts: Counter[str]) -> dict[Kind, int]:
+        return {kind: counts[self.prefix + kind] for kind in KINDS}
 
 
-def position(at: float, anomaly_id: str = "") -> str:
-    """Text that sorts as anomalies are listed: by time, then by id. It is also the cursor."""
-    return struct.pack(">d", max(0.0, at)).hex() + anomaly_id
+ANOMALIES = FindingList("anomalies", "", msgspec.json.Decoder(Anomaly).decode)
+SUSPECTS = FindingList("suspects", "suspect:", msgspec.json.Decoder(Suspect).decode)
+
+
+def position(at: float, finding_id: str = "") -> str:
+    """Text that sorts as findings are listed: by time, then by id. It is also the cursor."""
+    return struct.pack(">d", max(0.0, at)).hex() + finding_id
 
 
 def bounds(query: Query) -> tuple[str, str]:
@@ -32,16 +55,8 @@ def bounds(query: Query) -> tuple[str, str]:
     return position(query.since or 0.0), query.cursor or "g"
 
 
-def page_of(newest: Sequence[bytes], limit: int) -> Page:
-    """A page from up to `limit` + 1 stored anomalies; the extra one shows that more follow."""
-    anomalies = [decode_anomaly(body) for body in newest[:limit]]
-    if len(newest) <= limit or not anomalies:
-        return Page(anomalies=anomalies, cursor=None)
-    return Page(anomalies=anomalies, cursor=position(anomalies[-1].at, anomalies[-1].id))
-
-
 def totals_of(counts: Iterable[tuple[str, str, int]], backlog: float, size: int) -> Totals:
-    """Sum counts of (verdict, reason) for runs, and of (kind, "known" or "") for anomalies."""
+    """Sum counts of (verdict, reason) for runs, and of (kind, "known" or "") for findings."""
     groups: Counter[str] = Counter()
     known: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
@@ -54,8 +69,10 @@ def totals_of(counts: Iterable[tuple[str, str, int]], backlog: float, size: int)
     return Totals(
         runs={verdict: groups[verdict] for verdict in VERDICTS},
         reasons=dict(+reasons),
-        anomalies={kind: groups[kind] for kind in KINDS},
-        known={kind: known[kind] for kind in KINDS},
+        anomalies=ANOMALIES.by_kind(groups),
+        known=ANOMALIES.by_kind(known),
+        suspects=SUSPECTS.by_kind(groups),
+        known_suspects=SUSPECTS.by_kind(known),
         backlog=max(0.0, backlog),
         size=size,
     )

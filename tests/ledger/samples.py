@@ -1,8 +1,10 @@
 """Small builders for ledger tests."""
 
+from msgspec.structs import asdict
+
 from auditor.ledger.base import Commit, Entry, Identity
 from auditor.model.facts import FORMAT, Claim, Gap, encode_facts
-from auditor.model.findings import Anomaly
+from auditor.model.findings import Anomaly, Suspect
 from auditor.model.rules import Limits
 
 FAR = 1e12
@@ -55,24 +57,29 @@ def anomaly(run_id, at=5.0, **fields):
     return Anomaly(run_id=run_id, at=at, evidence=[claim(run_id)], **defaults | fields)
 
 
+def suspect(run_id, at=5.0, doubt="store_trails", unproven="The store may trail.", **fields):
+    return Suspect(**asdict(anomaly(run_id, at, **fields)), doubt=doubt, unproven=unproven)
+
+
 def result(lease, verdict="consistent", **fields):
     defaults = {"lines": b"", "replace": False, "memo": b"", "reason": "", "due": None}
     return Commit(lease=lease, verdict=verdict, **defaults | fields)
 
 
-async def judged(ledger, run_ids, at=1.0, anomalies=(), outbox=False):
+async def judged(ledger, run_ids, at=1.0, anomalies=(), outbox=False, suspects=()):
     """Take runs from their first fact to their verdict, at the time `at`."""
     found = {}
-    for each in anomalies:
-        found.setdefault(each.run_id, []).append(each)
+    for verdict, name, findings in [
+        ("inconclusive", "suspects", suspects),
+        ("anomaly", "anomalies", anomalies),
+    ]:
+        for each in findings:
+            fields = found.setdefault(each.run_id, {})
+            fields.update(verdict=verdict, reason="suspect" if name == "suspects" else "")
+            fields.setdefault(name, []).append(each)
     await ledger.append([entry(run_id, at) for run_id in run_ids], [], at)
     while leases := await ledger.lease(at, FAR, 500):
-        commits = [
-            result(lease, "anomaly", anomalies=found[lease.key[0]])
-            if lease.key[0] in found
-            else result(lease)
-            for lease in leases
-        ]
+        commits = [result(lease, **found.get(lease.key[0], {})) for lease in leases]
         assert all(await ledger.commit(commits, at, outbox))
 
 

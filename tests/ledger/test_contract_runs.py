@@ -7,7 +7,7 @@ import pytest
 
 from auditor.ledger.base import Query, Retention
 from auditor.model.facts import Gap, decode_facts
-from tests.ledger.samples import FAR, anomaly, entry, gap, judged, line, result
+from tests.ledger.samples import FAR, anomaly, entry, gap, judged, line, result, suspect
 
 ODD_IDS = [
     "a\0b",
@@ -20,6 +20,11 @@ ODD_IDS = [
     "x" * 1024,
     "007",
 ]
+
+
+EACH_LIST = pytest.mark.parametrize(
+    ("name", "make"), [("anomalies", anomaly), ("suspects", suspect)]
+)
 
 
 def ids(leases):
@@ -161,28 +166,30 @@ async def test_the_outbox_redelivers_until_an_event_is_settled(ledger, replica):
     assert await ledger.take_events(FAR, FAR, 99) == []
 
 
-async def test_anomalies_are_paged_newest_first(ledger):
-    found = [anomaly(f"r{n}", at=float(n // 3)) for n in range(50)]
-    await judged(ledger, [a.run_id for a in found], anomalies=found)
+@EACH_LIST
+async def test_findings_are_paged_newest_first(ledger, name, make):
+    found = [make(f"r{n}", at=float(n // 3)) for n in range(50)]
+    await judged(ledger, [a.run_id for a in found], **{name: found})
     listed, cursor = [], None
     for _ in range(5):
-        page = await ledger.anomalies(Query(limit=10, cursor=cursor))
-        listed += page.anomalies
+        page = await getattr(ledger, name)(Query(limit=10, cursor=cursor))
+        listed += page.findings
         cursor = page.cursor
     assert cursor is None
     assert listed == sorted(found, key=lambda a: (a.at, a.id), reverse=True)
     with pytest.raises(ValueError, match="cursor"):
-        await ledger.anomalies(Query(cursor="nonsense"))
+        await getattr(ledger, name)(Query(cursor="nonsense"))
 
 
-async def test_anomalies_are_filtered(ledger):
+@EACH_LIST
+async def test_findings_are_filtered(ledger, name, make):
     found = [
-        anomaly("plain", 1),
-        anomaly("stale", 2, kind="stale_read", client_status="running", route="poll"),
-        anomaly("100%_\n\0x", 3, persisted_status=None, known="upstream bug", route="poll\nmore"),
-        anomaly("plain-too", 4, client_status="failed", persisted_status="completed"),
+        make("plain", 1),
+        make("stale", 2, kind="stale_read", client_status="running", route="poll"),
+        make("100%_\n\0x", 3, persisted_status=None, known="upstream bug", route="poll\nmore"),
+        make("plain-too", 4, client_status="failed", persisted_status="completed"),
     ]
-    await judged(ledger, [a.run_id for a in found], anomalies=found)
+    await judged(ledger, [a.run_id for a in found], **{name: found})
     for filters, wanted in [
         ({"kind": "stale_read"}, [2]),
         ({"route": "poll"}, [2]),
@@ -199,8 +206,8 @@ async def test_anomalies_are_filtered(ledger):
         ({"search": "poll"}, []),
         ({"since": 3.0}, [4, 3]),
     ]:
-        page = await ledger.anomalies(Query(**filters))
-        assert [a.at for a in page.anomalies] == wanted, filters
+        page = await getattr(ledger, name)(Query(**filters))
+        assert [a.at for a in page.findings] == wanted, filters
 
 
 async def test_totals_follow_every_change(ledger):
@@ -238,7 +245,7 @@ async def test_services_share_nothing(ledger, replica, service):
     assert (fleet.gaps, fleet.mixed, fleet.seen_until) == ([], False, 5)
     assert await other.runs("r") == await other.lease(9, 10, 9) == []
     assert await other.take_events(9, 10, 9) == [run async for run in other.scan()] == []
-    assert (await other.anomalies(Query())).anomalies == []
+    assert (await other.anomalies(Query())).findings == []
     assert other.joined.caller_key != ledger.joined.caller_key
     await other.prune(FAR, Retention())
     assert (await only(ledger, "r")).verdict == "anomaly"
@@ -254,7 +261,7 @@ async def test_anomalies_outlive_other_runs_and_losses_are_counted(ledger):
     assert sorted([run.key[0] async for run in ledger.scan()]) == ["bad", "revived"]
     assert await ledger.prune(1500, retention) == {"retention_event": 1}
     assert [run async for run in ledger.scan()] == []
-    assert (await ledger.anomalies(Query())).anomalies == []
+    assert (await ledger.anomalies(Query())).findings == []
     assert await ledger.take_events(FAR, FAR, 9) == await ledger.lease(FAR, FAR, 9) == []
 
 

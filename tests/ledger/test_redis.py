@@ -15,7 +15,7 @@ from auditor.ledger.base import LedgerError, Query, Retention
 from auditor.ledger.redis import connection
 from auditor.ledger.redis.keys import CLUSTER_SHARDS
 from auditor.model.findings import Anomaly
-from tests.ledger.samples import FAR, anomaly, covers, entry, identity, judged
+from tests.ledger.samples import FAR, anomaly, covers, entry, identity, judged, suspect
 from tests.support.processes import free_port, program
 from tests.support.redis import redis_cluster, redis_server
 
@@ -152,11 +152,12 @@ async def test_an_older_snapshot_leaves_a_gap_from_when_it_was_taken(server, rep
 
 
 async def test_evicted_runs_leave_a_gap_and_true_counts(server, ledger, service):
-    await ledger.append([entry("evicted")], [], time.time())
+    await judged(ledger, ["evicted"], suspects=[suspect("evicted")])
     assert server.client.delete(f"auditor:{{{service}}}:runs")
     fleet = await recovered(ledger, [entry("new")])
     assert covers(fleet, 0, fleet.now)
     assert (await ledger.totals(1)).runs["pending"] == 1
+    assert (await ledger.suspects(Query())).findings == []
 
 
 async def test_a_full_server_is_reported_and_can_be_pruned(server, ledger):
@@ -179,11 +180,26 @@ async def test_anomalies_go_to_a_capped_stream(server, ledger, service):
     assert server.client.xlen(stream) == 16
 
 
+async def test_suspects_stay_out_of_the_stream_and_leave_nothing_behind(server, ledger):
+    await judged(ledger, ["r"], suspects=[suspect("r")], outbox=True)
+    assert server.client.keys("*:stream") == server.client.keys("*:outbox") == []
+    assert len(server.client.keys("*:suspect*")) == 3
+    await ledger.prune(FAR, Retention())
+    assert (server.client.keys("*:suspect*"), (await ledger.totals(1)).size) == ([], 0)
+
+
+async def test_suspects_go_when_an_older_release_has_pruned_their_run(server, ledger, service):
+    await judged(ledger, ["gone", "kept"], suspects=[suspect("gone"), suspect("kept")])
+    assert server.client.hdel(f"auditor:{{{service}}}:runs", '"gone"')
+    await ledger.prune(2, Retention())
+    assert (await ledger.suspects(Query())).findings == [suspect("kept")]
+
+
 async def test_a_search_goes_on_through_a_long_list(ledger):
     found = [anomaly(f"r{n}", float(n)) for n in range(4500)]
     await judged(ledger, [a.run_id for a in found], anomalies=found)
     page = await ledger.anomalies(Query(search="r0"))
-    assert page.anomalies == found[:1]
+    assert page.findings == found[:1]
 
 
 async def test_the_size_is_close_to_what_redis_uses(server, ledger):

@@ -15,7 +15,7 @@ from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import LedgerError, Query, Retention
 from auditor.ledger.sqlite import reads
 from auditor.model.facts import decode_facts
-from tests.ledger.samples import FAR, anomaly, claim, covers, entry, identity, judged
+from tests.ledger.samples import FAR, anomaly, claim, covers, entry, identity, judged, suspect
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ DAMAGE = {
     "one byte": (lambda path: path.write_text("\n"), "corrupt"),
     "cut short": (lambda path: os.truncate(path, 50_000), "corrupt"),
     "scrambled": (scramble_middle, "corrupt"),
-    "newer": (lambda path: execute(path, "PRAGMA user_version = 2"), "format 2"),
+    "newer": (lambda path: execute(path, "PRAGMA user_version = 3"), "format 3"),
     "foreign": (lambda path: (path.unlink(), execute(path, "CREATE TABLE t (x)")), "not a ledger"),
 }
 
@@ -159,14 +159,58 @@ async def test_a_reader_creates_and_changes_nothing(url, path):
     assert path.read_bytes() == before
 
 
-async def test_format_1_still_opens(url, path):
+@pytest.fixture
+def format_1(path):
     execute(path, Path(__file__).with_name("format-1.sql").read_text())
+
+
+def schema_of(path):
+    with closing(sqlite3.connect(path)) as db:
+        names = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        return db.execute("PRAGMA user_version").fetchone(), names
+
+
+async def test_a_reader_leaves_format_1_alone_and_follows_its_migration(format_1, url, path):
+    before = path.read_bytes()
+    reader = await open_ledger(url, None, create=False)
+    runs = [run async for run in reader.scan()]
+    assert [len(run.anomalies) for run in runs if run.verdict == "anomaly"] == [1]
+    assert (len(runs), (await reader.suspects(Query())).findings) == (3, [])
+    assert not any((await reader.totals(1)).suspects.values())
+    assert path.read_bytes() == before
+    writer = await open_ledger(url, None)
+    await writer.join(identity("b"), 60)
+    await judged(writer, ["new"], suspects=[suspect("new")])
+    assert (await reader.suspects(Query())).findings == [suspect("new")]
+    await reader.close()
+    await writer.close()
+
+
+async def test_several_may_migrate_the_file_at_once(format_1, replica, path, tmp_path):
+    await asyncio.gather(*(replica(name) for name in "abcdef"))
+    await (await open_ledger(f"sqlite:///{tmp_path}/new.db", "orders")).close()
+    assert schema_of(path) == schema_of(tmp_path / "new.db")
+
+
+async def test_a_lock_only_puts_the_migration_off(format_1, url, path):
+    execute(path, "PRAGMA journal_mode = WAL")
+    with closing(sqlite3.connect(path)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        ledger = await open_ledger(url, None)
+        assert await ledger.runs("bad")
+    assert schema_of(path)[0] == (1,)
+    await ledger.join(identity("b"), 60)
+    assert schema_of(path)[0] == (2,)
+    await ledger.close()
+
+
+async def test_format_1_still_opens(format_1, url):
     ledger = await open_ledger(url, None)
     assert (await ledger.describe())[0].replica == "pod-a"
     assert (await ledger.join(identity("b"), 60)).caller_key == bytes(range(32))
     at = 1_700_000_001.0
     assert covers(await ledger.append([], [], at + 9), at, at + 1)
-    assert (await ledger.anomalies(Query())).anomalies == [anomaly("bad", at)]
+    assert (await ledger.anomalies(Query())).findings == [anomaly("bad", at)]
     assert await ledger.take_events(at, FAR, 9) == [(anomaly("bad", at), 0)]
     runs = (await ledger.totals(at)).runs
     assert runs == {"anomaly": 1, "pending": 1, "inconclusive": 0, "consistent": 1}
@@ -200,7 +244,7 @@ async def test_a_slow_read_does_not_hold_up_appends(ledger, monkeypatch):
         db.execute("SELECT count(*) FROM runs").fetchone()
         return asyncio.run_coroutine_threadsafe(appended.wait(), loop).result(10)
 
-    monkeypatch.setattr(reads, "anomalies", slow)
+    monkeypatch.setattr(reads, "findings", slow)
     read = asyncio.create_task(ledger.anomalies(Query()))
     await asyncio.sleep(0.01)
     await ledger.append([entry("r")], [], 1)

@@ -6,8 +6,9 @@ tag, so that one atomic script serves a whole batch and names every key that it 
 connection  the URL, finding out whether it is a Cluster, and calling scripts
 keys        shards and the names in them
 ledger      the interface
-listing     the filtered list of anomalies
-scripts     the Lua that runs in Redis; `shard.lua` is put before each script for a shard
+listing     the filtered lists of anomalies and suspects
+scripts     the Lua that runs in Redis; `shard.lua` is put before each script for a shard,
+            and `findings.lua` before those that handle anomalies or suspects
 """
 
 from auditor.ledger.redis.ledger import open_redis

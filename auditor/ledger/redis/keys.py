@@ -17,6 +17,7 @@ CLUSTER_SHARDS = 12
 
 #: In the order in which `shard.lua` and `roster.lua` take them.
 _SHARD = ("runs", "keys", "due", "ages", "anomalous", "counts", "marks")
+_SUSPECTS = ("suspects", "suspects-listed", "suspected")
 _ANOMALIES = ("anomalies", "listed", "outbox", "attempts", "stream")
 _ROSTER = ("fleet", "replicas", "gaps")
 
@@ -25,7 +26,7 @@ class Keys:
     def __init__(self, service: str, cluster: bool) -> None:
         name = quote(service, safe="@:")
         tags = _spread_tags(name) if cluster else [name]
-        self.shards = [_named(tag, _SHARD + _ANOMALIES) for tag in tags]
+        self.shards = [_named(tag, _SHARD + _SUSPECTS + _ANOMALIES) for tag in tags]
         #: Beside the first shard, so that if the roster is lost, that shard's marks show it.
         self.roster = _named(tags[0], _ROSTER)
 

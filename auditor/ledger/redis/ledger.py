@@ -16,6 +16,7 @@ from auditor.errors import UsageError
 from auditor.ledger.base import (
     Commit,
     Entry,
+    Finding,
     Fleet,
     Identity,
     Lease,
@@ -28,12 +29,13 @@ from auditor.ledger.base import (
     Totals,
 )
 from auditor.ledger.common import (
+    ANOMALIES,
     LOSSES,
     PRUNE_STEPS,
+    SUSPECTS,
+    FindingList,
     bounds,
     choose_service,
-    decode_anomaly,
-    page_of,
     size_to_keep,
     totals_of,
 )
@@ -42,7 +44,7 @@ from auditor.ledger.gaps import Span, decode_span
 from auditor.ledger.redis.connection import Connection, Script, check_url
 from auditor.ledger.redis.keys import SERVICES, Keys, field_of, key_of
 from auditor.ledger.redis.listing import line_of, rows_wanted
-from auditor.model.findings import Anomaly, Verdict
+from auditor.model.findings import Anomaly, Suspect, Verdict
 
 #: The most anomalies that a service's streams hold, and the share of the size limit for each.
 STREAM_LENGTH = 10_000
@@ -53,13 +55,15 @@ _IDENTITY = Script("identity", returns=str)
 _ROSTER = Script("roster", returns=tuple[float, list[tuple[str, float]], str, str, list[str]])
 _APPEND = Script("shard", "append", returns=tuple[float, float, float])
 _LEASE = Script("shard", "lease", returns=list[tuple[str, str, str]])
-_COMMIT = Script("shard", "commit", returns=list[bool])
-_TAKE_EVENTS = Script("shard", "take_events", returns=list[tuple[str, int]])
+_COMMIT = Script("shard", "findings", "commit", returns=list[bool])
+_TAKE_EVENTS = Script("shard", "findings", "take_events", returns=list[tuple[str, int]])
 _SETTLE_EVENT = Script("shard", "settle_event", returns=bool)
-_RUNS = Script("shard", "runs", returns=list[tuple[str, str, Verdict, str, list[str]]])
-_ANOMALIES = Script("shard", "anomalies", returns=tuple[list[tuple[str, str]], str])
+_RUNS = Script(
+    "shard", "findings", "runs", returns=list[tuple[str, str, Verdict, str, list[str], list[str]]]
+)
+_LIST = Script("shard", "findings", "list", returns=tuple[list[tuple[str, str]], str])
 _TOTALS = Script("shard", "totals", returns=tuple[list[tuple[str, str, int]], float, int])
-_PRUNE = Script("shard", "prune", returns=tuple[tuple[int, int, int], bool])
+_PRUNE = Script("shard", "findings", "prune", returns=tuple[tuple[int, int, int], bool])
 
 T = TypeVar("T")
 
@@ -219,7 +223,7 @@ class RedisLedger(Replica):
 
     async def take_events(self, now: float, until: float, limit: int) -> list[tuple[Anomaly, int]]:
         rows = await self._take(_TAKE_EVENTS, limit, lambda _, n: (now, until, n))
-        return [(decode_anomaly(body), attempts) for body, attempts in rows]
+        return [(ANOMALIES.decode(body), attempts) for body, attempts in rows]
 
     async def settle_event(self, anomaly_id: str, retry_at: float | None) -> None:
         await self._all(_SETTLE_EVENT, (anomaly_id, retry_at is not None and retry_at))
@@ -236,31 +240,38 @@ class RedisLedger(Replica):
     async def _runs_between(self, shard: int, first: str, last: str) -> AsyncIterator[StoredRun]:
         while rows := (await self._each(_RUNS, {shard: (first, last)}))[shard]:
             first = f"({rows[-1][0]}"
-            for field, lines, verdict, reason, anomalies in rows:
+            for field, lines, verdict, reason, anomalies, suspects in rows:
                 yield StoredRun(
                     key=key_of(field),
                     lines=lines.encode(),
                     verdict=verdict,
                     reason=reason,
-                    anomalies=[decode_anomaly(body) for body in anomalies],
+                    anomalies=[ANOMALIES.decode(body) for body in anomalies],
+                    suspects=[SUSPECTS.decode(body) for body in suspects],
                 )
 
-    async def anomalies(self, query: Query) -> Page:
+    async def anomalies(self, query: Query) -> Page[Anomaly]:
+        return await self._list(ANOMALIES, query)
+
+    async def suspects(self, query: Query) -> Page[Suspect]:
+        return await self._list(SUSPECTS, query)
+
+    async def _list(self, which: FindingList[Finding], query: Query) -> Page[Finding]:
         first, after = bounds(query)
         wanted = query.limit + 1
-        terms = first, wanted, rows_wanted(query), query.search or False
+        terms = which.name, first, wanted, rows_wanted(query), query.search or False
         keys = await self._keys()
         shards = range(len(keys.shards)) if query.run_id is None else [keys.shard_of(query.run_id)]
         resume = dict.fromkeys(shards, after)
         found: list[tuple[str, str]] = []
         while resume:
-            replies = await self._each(_ANOMALIES, {s: (at, *terms) for s, at in resume.items()})
+            replies = await self._each(_LIST, {s: (at, *terms) for s, at in resume.items()})
             found += [row for rows, _ in replies.values() for row in rows]
             found = sorted(found, reverse=True)[:wanted]
             # A shard is done when all that it has left is older than a full page.
             floor = found[-1][0] if len(found) == wanted else ""
             resume = {shard: at for shard, (_, at) in replies.items() if at > floor}
-        return page_of([body.encode() for _, body in found], query.limit)
+        return which.page([body.encode() for _, body in found], query.limit)
 
     async def totals(self, now: float) -> Totals:
         counts, backlogs, sizes = zip(*await self._all(_TOTALS, now), strict=True)
@@ -296,5 +307,11 @@ def _commit_row(c: Commit) -> tuple[object, ...]:
         "anomaly" if c.anomalies else c.verdict,
         c.reason,
         c.due is not None and c.due,
-        [(a.id, a.kind, a.known is not None, line_of(a), _json(a)) for a in c.anomalies],
+        [(a.known is not None, *_finding_row(ANOMALIES, a)) for a in c.anomalies],
+        c.suspects is not None and [_finding_row(SUSPECTS, s) for s in c.suspects],
     )
+
+
+def _finding_row(which: FindingList[Anomaly], finding: Anomaly) -> tuple[str, ...]:
+    group = f"{which.prefix}{finding.kind} {'' if finding.known is None else 'known'}"
+    return finding.id, line_of(finding), group, _json(finding)

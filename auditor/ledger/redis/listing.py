@@ -1,6 +1,6 @@
-"""The list of anomalies: a sorted set of lines, which a script filters by plain text search.
+"""A list of findings: a sorted set of lines, which a script filters by plain text search.
 
-A line is the anomaly's position, a row for each field that can be filtered by, and the run id.
+A line is the finding's position, a row for each field that can be filtered by, and the run id.
 """
 
 import msgspec

@@ -1,7 +1,7 @@
 """The ledger in one SQLite file, which several processes and services may share.
 
 database    opening the file safely, and running jobs on a thread
-schema.sql  format 1
+schema-N    the SQL that takes a file from the format before to format N
 statements  one statement for a whole batch
 ledger      the interface, from the modules below
 roster      replicas, gaps and the clock that they share

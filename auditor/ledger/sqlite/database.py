@@ -18,9 +18,9 @@ from weakref import WeakValueDictionary, finalize
 import msgspec
 
 from auditor.ledger.base import LedgerError
-from auditor.ledger.sqlite.statements import value
+from auditor.ledger.sqlite.statements import format_of, value
 
-SCHEMA = 1
+SCHEMA = 2
 APPLICATION_ID = int.from_bytes(b"Audt")
 _OLDEST_SQLITE = (3, 36)
 
@@ -251,8 +251,9 @@ def _prepare(db: Connection) -> None:
         "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384"
     )
     deadline = time.monotonic() + _LOCK_WAIT
-    schema = files(__package__).joinpath("schema.sql").read_text()
-    while not value(db, "PRAGMA user_version"):
+    while (found := format_of(db)) < SCHEMA:
+        steps = (f"schema-{number}.sql" for number in range(found + 1, SCHEMA + 1))
+        schema = "".join(files(__package__).joinpath(step).read_text() for step in steps)
         try:
             db.executescript(
                 "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
@@ -260,9 +261,9 @@ def _prepare(db: Connection) -> None:
                 f"PRAGMA user_version = {SCHEMA}; COMMIT"
             )
         except sqlite3.OperationalError:
-            # Another process may be creating the same file.
+            # Another process may be creating or migrating the same file.
             db.rollback()
-            if time.monotonic() > deadline and not value(db, "PRAGMA user_version"):
+            if time.monotonic() > deadline and format_of(db) == found:
                 raise
             time.sleep(0.01)
     db.execute("PRAGMA journal_mode = WAL")

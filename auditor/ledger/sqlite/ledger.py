@@ -22,12 +22,12 @@ from auditor.ledger.base import (
     StoredRun,
     Totals,
 )
-from auditor.ledger.common import LOSSES, PRUNE_STEPS, choose_service
+from auditor.ledger.common import ANOMALIES, LOSSES, PRUNE_STEPS, SUSPECTS, choose_service
 from auditor.ledger.fleet import Change, Replica, Roster
 from auditor.ledger.sqlite import reads, roster, work
 from auditor.ledger.sqlite.database import Database
 from auditor.ledger.sqlite.retention import shrink, step
-from auditor.model.findings import Anomaly
+from auditor.model.findings import Anomaly, Suspect
 
 
 async def open_sqlite(path: Path, service: str | None, *, create: bool) -> Ledger:
@@ -108,8 +108,11 @@ class SqliteLedger(Replica):
     async def runs(self, run_id: str) -> list[StoredRun]:
         return await self._database.read(reads.runs, self._service, run_id)
 
-    async def anomalies(self, query: Query) -> Page:
-        return await self._database.read(reads.anomalies, self._service, query)
+    async def anomalies(self, query: Query) -> Page[Anomaly]:
+        return await self._database.read(reads.findings, self._service, ANOMALIES, query)
+
+    async def suspects(self, query: Query) -> Page[Suspect]:
+        return await self._database.read(reads.findings, self._service, SUSPECTS, query)
 
     async def totals(self, now: float) -> Totals:
         return await self._database.read(reads.totals, self._service, now)

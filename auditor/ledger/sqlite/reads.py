@@ -4,36 +4,47 @@ from sqlite3 import Connection
 
 import msgspec
 
-from auditor.ledger.base import Page, Query, StoredRun, Totals
-from auditor.ledger.common import bounds, page_of, totals_of
-from auditor.ledger.sqlite.statements import used_bytes, value
-from auditor.model.findings import Anomaly, Verdict
+from auditor.ledger.base import Finding, Page, Query, StoredRun, Totals
+from auditor.ledger.common import SUSPECTS, FindingList, bounds, totals_of
+from auditor.ledger.sqlite.statements import format_of, used_bytes, value
+from auditor.model.findings import Anomaly, Suspect, Verdict
 
 _SCAN_STEP = 200
 
 _RUNS = """
 SELECT json_group_array(json_array(
-    id, run_id, scope, CAST(lines AS TEXT), verdict, reason, iif(verdict = 'anomaly', (
-        SELECT '[' || group_concat(body) || ']' FROM anomalies WHERE run = chosen.id
-    ), NULL)
+    id, run_id, scope, CAST(lines AS TEXT), verdict, reason,
+    iif(verdict = 'anomaly', {anomalies}, NULL), {suspects}
 )) FROM (SELECT * FROM runs WHERE {which}) AS chosen
 """
+_OF_RUN = "(SELECT '[' || group_concat(body) || ']' FROM {} WHERE run = chosen.id)"
 
 _decode_runs = msgspec.json.Decoder(
-    list[tuple[int, str, str, str, Verdict, str, str | None]]
+    list[tuple[int, str, str, str, Verdict, str, str | None, str | None]]
 ).decode
 _decode_anomalies = msgspec.json.Decoder(list[Anomaly]).decode
+_decode_suspects = msgspec.json.Decoder(list[Suspect]).decode
 
 
 def services(db: Connection) -> list[str] | None:
     """None for a file that no auditor has set up."""
-    if not value(db, "PRAGMA user_version"):
+    if not format_of(db):
         return None
     return [name for (name,) in db.execute("SELECT name FROM services")]
 
 
+def _has_suspects(db: Connection) -> bool:
+    """Only a writer migrates a file, and one may do so while this reader has it open."""
+    return format_of(db) >= 2
+
+
 def _select_runs(db: Connection, which: str, *parameters: object) -> dict[int, StoredRun]:
-    rows = _decode_runs(value(db, _RUNS.format(which=which), *parameters))
+    sql = _RUNS.format(
+        which=which,
+        anomalies=_OF_RUN.format("anomalies"),
+        suspects=_OF_RUN.format("suspects") if _has_suspects(db) else "NULL",
+    )
+    rows = _decode_runs(value(db, sql, *parameters))
     return {
         run: StoredRun(
             key=(run_id, scope),
@@ -41,8 +52,9 @@ def _select_runs(db: Connection, which: str, *parameters: object) -> dict[int, S
             verdict=verdict,
             reason=reason,
             anomalies=_decode_anomalies(anomalies) if anomalies else [],
+            suspects=_decode_suspects(suspects) if suspects else [],
         )
-        for run, run_id, scope, lines, verdict, reason, anomalies in rows
+        for run, run_id, scope, lines, verdict, reason, anomalies, suspects in rows
     }
 
 
@@ -60,8 +72,12 @@ def runs_between(db: Connection, service: int, after: int, last: int) -> dict[in
     return _select_runs(db, which, service, after, last, _SCAN_STEP)
 
 
-def anomalies(db: Connection, service: int, query: Query) -> Page:
+def findings(
+    db: Connection, service: int, table: FindingList[Finding], query: Query
+) -> Page[Finding]:
     first, after = bounds(query)
+    if table is SUSPECTS and not _has_suspects(db):
+        return Page(findings=[], cursor=None)
     filters = {
         "service = ?": service,
         "position >= ?": first,
@@ -74,18 +90,18 @@ def anomalies(db: Connection, service: int, query: Query) -> Page:
         "instr(run_id, ?)": query.search or None,
     }
     used = {test: wanted for test, wanted in filters.items() if wanted is not None}
-    index = "anomalies_listed"
+    index = "listed"
     if query.run_id is not None:
         used[f"run IN (SELECT id FROM runs WHERE service = {service} AND run_id = ?)"] = (
             query.run_id
         )
-        index = "anomalies_by_run"
+        index = "by_run"
     rows = db.execute(
-        f"SELECT body FROM anomalies INDEXED BY {index} WHERE {' AND '.join(used)}"
+        f"SELECT body FROM {table.name} INDEXED BY {table.name}_{index} WHERE {' AND '.join(used)}"
         " ORDER BY position DESC LIMIT ?",
         (*used.values(), query.limit + 1),
     )
-    return page_of([body for (body,) in rows], query.limit)
+    return table.page([body for (body,) in rows], query.limit)
 
 
 def totals(db: Connection, service: int, now: float) -> Totals:

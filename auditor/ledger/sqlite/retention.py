@@ -4,7 +4,8 @@ from sqlite3 import Connection
 
 from auditor.ledger.base import Retention
 from auditor.ledger.common import size_to_keep
-from auditor.ledger.sqlite.statements import used_bytes, value
+from auditor.ledger.sqlite.statements import as_json, used_bytes, value
+from auditor.model.findings import VERDICTS
 
 #: The most runs that one transaction removes, and the most pages that one call gives back.
 _STEP = 1000
@@ -31,7 +32,7 @@ def step(db: Connection, service: int, now: float, retention: Retention) -> Loss
     excess = used - size_to_keep(retention) + _log_size(retention)
     if excess <= 0:
         return None
-    held = value(db, "SELECT total(n) FROM counts")
+    held = value(db, f"SELECT total(n) FROM counts WHERE name IN {_CHOSEN}", as_json(VERDICTS))
     count = min(_STEP, int(held * excess / used) + 1)
     for group in _ORDINARY, _ANOMALOUS:
         oldest = value(

@@ -37,6 +37,12 @@ def value(db: Connection, sql: str, *parameters: Any) -> Any:
     return row and row[0]
 
 
+def format_of(db: Connection) -> int:
+    """0 for a file that no auditor has set up."""
+    number: int = value(db, "PRAGMA user_version")
+    return number
+
+
 def as_json(items: object) -> str:
     """A parameter for `json_each`."""
     return msgspec.json.encode(items).decode()

@@ -11,7 +11,7 @@ from sqlite3 import Connection
 import msgspec
 
 from auditor.ledger.base import Commit, Entry, Lease
-from auditor.ledger.common import decode_anomaly, position
+from auditor.ledger.common import ANOMALIES, SUSPECTS, position
 from auditor.ledger.sqlite.statements import as_json, execute_batch, value
 from auditor.model.findings import Anomaly
 
@@ -78,12 +78,14 @@ AND NOT EXISTS (SELECT 1 FROM anomalies WHERE service = ? AND anomalies.id = bat
 """
 
 _RECORD = """
-WITH batch AS ({rows})
-INSERT INTO anomalies (
+WITH batch AS ({{rows}})
+INSERT INTO {table} (
     id, run, position, kind, route, client_status, persisted_status, known, run_id, body, service
 )
 SELECT *, ? FROM batch WHERE column1 IS NOT NULL ON CONFLICT DO NOTHING
 """
+
+_CLEAR_SUSPECTS = "DELETE FROM suspects WHERE run IN (SELECT value FROM json_each(?))"
 
 _decode_due = msgspec.json.Decoder(list[tuple[int, str, str, str, str]]).decode
 
@@ -116,6 +118,7 @@ def commit(
     held = set(msgspec.json.decode(value(db, _HELD, as_json(runs))))
     stored, rows = [], []
     found: list[tuple[int, Anomaly]] = []
+    suspects: dict[int, Sequence[Anomaly]] = {}
     for run, c in zip(runs, commits, strict=True):
         stored.append(c.lease.token in held)
         if stored[-1]:
@@ -125,15 +128,25 @@ def commit(
             rows.append((run, c.lines, replaced, c.memo, verdict, c.reason, c.due))
             if c.anomalies:
                 found += [(run, anomaly) for anomaly in c.anomalies]
+            if c.suspects is not None:
+                suspects[run] = c.suspects
     execute_batch(db, _COMMIT, rows, now)
     if outbox:
         events = [(anomaly.id,) for _, anomaly in found if anomaly.known is None]
         execute_batch(db, _QUEUE, events, service, now, service)
-    execute_batch(db, _RECORD, [_anomaly_row(*pair) for pair in found], service)
+    if found:
+        _record(db, service, ANOMALIES.name, found)
+    if suspects:
+        db.execute(_CLEAR_SUSPECTS, (as_json(list(suspects)),))
+        _record(db, service, SUSPECTS.name, [(r, s) for r in suspects for s in suspects[r]])
     return stored
 
 
-def _anomaly_row(run: int, a: Anomaly) -> tuple[object, ...]:
+def _record(db: Connection, service: int, table: str, found: list[tuple[int, Anomaly]]) -> None:
+    execute_batch(db, _RECORD.format(table=table), [_row(*pair) for pair in found], service)
+
+
+def _row(run: int, a: Anomaly) -> tuple[object, ...]:
     facets = a.kind, a.route, a.client_status, a.persisted_status, a.known is not None, a.run_id
     return a.id, run, position(a.at, a.id), *facets, msgspec.json.encode(a)
 
@@ -151,7 +164,7 @@ def take_events(
         " WHERE service = ? AND id IN (SELECT value FROM json_each(?))",
         (until, service, as_json([row[0] for row in rows])),
     )
-    return [(decode_anomaly(body), attempts) for _, body, attempts in rows]
+    return [(ANOMALIES.decode(body), attempts) for _, body, attempts in rows]
 
 
 def settle_event(db: Connection, service: int, anomaly_id: str, retry_at: float | None) -> None:

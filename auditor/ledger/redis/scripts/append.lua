@@ -8,7 +8,7 @@ if held < expected then
   return reply({held, 0, time[1] + time[2] / 1e6})
 end
 if held == 0 and redis.call('HSETNX', RUNS, '', 'present') == 1 then
-  redis.call('UNLINK', unpack(KEYS, 2, 11))
+  redis.call('UNLINK', unpack(KEYS, 2, #KEYS - 1)) -- all but the stream
 end
 -- Never lower: a call that timed out may run after the one that repeats it. And first, since a
 -- Redis that is out of memory refuses only a script that has not begun to write.

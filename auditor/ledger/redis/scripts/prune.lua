@@ -1,25 +1,21 @@
 -- Removes a bounded number of runs, by age and then by size. Returns the losses among them, and
 -- whether there may be more to remove.
 local runs_before, anomalies_before, size, stream_length = unpack(request)
-local STEP, MAX_MARKS = 500, 4096
+local STEP, MAX_MARKS, SAMPLE = 500, 4096, 20
 
 local bytes, forgotten = unpack(redis.call('HMGET', COUNTS, 'bytes', 'forgotten'))
 bytes, forgotten = tonumber(bytes) or 0, tonumber(forgotten) or 0
 local removed, pending, events, anomalies = 0, 0, 0, 0
+local suspected = redis.call('HRANDFIELD', SUSPECTED, SAMPLE)
 
 local function too_large()
   return bytes + (counted.bytes or 0) > size
 end
 
 local function remove_anomaly(id)
-  local line, group, body = load_anomaly(id)
-  if not line then return end
-  redis.call('HDEL', ANOMALIES, id)
-  redis.call('ZREM', LISTED, line)
+  remove_finding(LISTS.anomalies, id)
   redis.call('HDEL', ATTEMPTS, id)
   events = events + redis.call('ZREM', OUTBOX, id)
-  count(group, -1)
-  count('bytes', -anomaly_size(line, body))
 end
 
 local function remove_run(run, for_size)
@@ -27,6 +23,7 @@ local function remove_run(run, for_size)
   redis.call('ZREM', FIELDS, run.field)
   if run.was.ticket then redis.call('ZREM', DUE, run.was.ticket) end
   for _, id in ipairs(run.anomalies) do remove_anomaly(id) end
+  if #suspected > 0 then replace_suspects(run.field, {}) end
   count(run.was.group, -1)
   count('bytes', -run.was.size)
   forgotten = math.max(forgotten, run.touched)
@@ -46,6 +43,11 @@ local function remove_oldest(ages, before)
     if run then remove_run(run, not before) end
     removed = removed + 1
   end
+end
+
+-- A replica of an older release prunes a run and leaves its suspects.
+for _, field in ipairs(suspected) do
+  if redis.call('HEXISTS', RUNS, field) == 0 then replace_suspects(field, {}) end
 end
 
 remove_oldest(AGES, runs_before)

@@ -1,11 +1,13 @@
 -- What every script for a shard begins with. docs/replicas.md lists the keys.
 local RUNS, FIELDS, DUE, AGES, ANOMALOUS, COUNTS, MARKS = unpack(KEYS, 1, 7)
-local ANOMALIES, LISTED, OUTBOX, ATTEMPTS, STREAM = unpack(KEYS, 8, 12)
+local SUSPECTS, SUSPECTS_LISTED, SUSPECTED = unpack(KEYS, 8, 10)
+local ANOMALIES, LISTED, OUTBOX, ATTEMPTS, STREAM = unpack(KEYS, 11, 15)
 local request = cmsgpack.unpack(ARGV[1])
 
 local counted = {}
 
 -- Runs are counted as "verdict reason", anomalies as "kind known" or "kind ", memory as "bytes".
+-- Suspects are counted as anomalies are, with "suspect:" in front.
 local function count(name, amount)
   counted[name] = (counted[name] or 0) + amount
 end
@@ -94,15 +96,5 @@ local function save_run(run)
   if run.was then count(was.group, -1) else redis.call('ZADD', FIELDS, 0, run.field) end
   count(is.group, 1)
   count('bytes', is.size - (was.size or 0))
-end
-
--- An anomaly's line in LISTED, its name in COUNTS, and its JSON.
-local function load_anomaly(id)
-  local stored = redis.call('HGET', ANOMALIES, id)
-  if stored then return cmsgpack.unpack(stored) end
-end
-
-local function anomaly_size(line, body)
-  return footprint(2 * #line + #body)
 end
 

@@ -3,7 +3,7 @@ local now, expiry, limit = unpack(request)
 
 local events = {}
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', OUTBOX, '-inf', now, 'LIMIT', 0, limit)) do
-  local _, _, body = load_anomaly(id)
+  local _, _, body = load_finding(LISTS.anomalies, id)
   if body then
     redis.call('ZADD', OUTBOX, expiry, id)
     events[#events + 1] = {body, redis.call('HINCRBY', ATTEMPTS, id, 1) - 1}

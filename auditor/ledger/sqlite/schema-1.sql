@@ -1,4 +1,4 @@
--- Format 1. A change here needs a new SCHEMA in database.py, and a migration.
+-- Format 1. Do not change it: add the next schema-N.sql, and raise SCHEMA in database.py.
 
 CREATE TABLE services (
     id INTEGER PRIMARY KEY,  -- a hash of the name

@@ -1,6 +1,7 @@
--- Filters a bounded stretch of the list, newest first; listing.py gives the form of a line.
+-- Filters a bounded stretch of a list, newest first; listing.py gives the form of a line.
 -- Returns what matched, and the position to go on from, or '' at the end.
-local before, first, limit, rows, search = unpack(request)
+local before, name, first, limit, rows, search = unpack(request)
+local list = LISTS[name]
 local stretch = (#rows > 0 or search) and 2000 or limit
 
 local function matches(line)
@@ -16,11 +17,12 @@ local function position(line)
   return line:match('^[^\n]*')
 end
 
-local lines = redis.call('ZREVRANGEBYLEX', LISTED, '(' .. before, '[' .. first, 'LIMIT', 0, stretch)
+local lines =
+  redis.call('ZREVRANGEBYLEX', list.listed, '(' .. before, '[' .. first, 'LIMIT', 0, stretch)
 local found = {}
 for _, line in ipairs(lines) do
   if matches(line) then
-    local _, _, body = load_anomaly(position(line):sub(17))
+    local _, _, body = load_finding(list, position(line):sub(17))
     found[#found + 1] = body and {position(line), body}
     if #found == limit then return reply({found, ''}) end
   end
