@@ -5,7 +5,8 @@ Nothing here does I/O or reads a clock. For one exchange the calls come in this 
     begin, request, response, then body or any number of frame and sent, then exactly one end
 
 `request` and `response` are left out when the connection ends first. When a server answers
-before the request is complete, `request` comes just before `response`, with no body.
+before the request is complete, `request` comes just before `response`, with no body. `held` may
+come at any time before `end`.
 """
 
 from collections.abc import Callable
@@ -56,6 +57,9 @@ class Exchange(Protocol):
 
     def sent(self, data: bytes, at: float) -> None:
         """One WebSocket message from the client."""
+
+    def held(self, until: float) -> None:
+        """The client reads slowly, so until this time the engine's bytes may be seen late."""
 
     def end(self, how: Ending, at: float, reason: str = "") -> None:
         """The exchange is over.

@@ -326,6 +326,14 @@ class Call(Recorder):
         if self._stream:
             self._stream.sent(data, at)
 
+    def held(self, until: float) -> None:
+        self.held_until, self._echo = until, None
+        if self._stream:
+            self._stream.held()
+        elif self._phase == "waiting" and self.route.waits:
+            for key in self._keys:
+                self._listener(key, None, self.began)
+
     # The end
 
     def end(self, how: Ending, at: float, reason: str = "") -> None:

@@ -60,6 +60,8 @@ class Recorder:
     id = ""
     #: Whether this is a blocking call or a stream that makes the run which it waits for.
     starts = False
+    #: Until this time, a slow reader may be holding up what the engine has sent.
+    held_until = 0.0
 
     _caller = _trace_id = _span_id = ""
     _sampled = False
@@ -111,6 +113,7 @@ class Recorder:
         attempt: str = "",
         seq: int = 0,
         dated: bool = False,
+        guessed: bool = False,
     ) -> Claim:
         route, sink = self.route, self.desk.sink
         self.lend(key)
@@ -133,11 +136,12 @@ class Recorder:
             call=call,
             seq=seq,
             lag=route.lag,
-            dated=dated,
+            dated=dated or end < self.held_until,
             polls=route.polls,
             row=route.rows is not None,
             attempt=attempt,
             starts=starts or role == "start",
+            guessed=guessed,
         )
         sink.add(claim)
         return claim
@@ -168,6 +172,7 @@ class Recorder:
                 blocking=self.route.blocking,
                 promises=promises,
                 starts=starts,
+                held_until=self.held_until,
             )
         )
 

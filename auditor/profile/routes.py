@@ -44,14 +44,19 @@ class Naming:
     def key(self, context: Context) -> RunKey | None:
         return self.completed(as_id(self.run.get(context)), context) if self.run else None
 
+    def parts_in(self, context: Context) -> dict[str, str]:
+        """Those of the key's other parts that are here."""
+        values = ((name, as_id(part and part.get(context))) for name, part in self.parts.items())
+        return {name: value for name, value in values if value}
+
     def completed(self, run_id: str, context: Context) -> RunKey | None:
         """The key of a run whose id is known, if its other parts are here."""
         if not run_id:
             return None
         if not self.parts:
             return run_id, ""
-        parts = [(name, as_id(part and part.get(context))) for name, part in self.parts.items()]
-        return (run_id, _scope(tuple(parts))) if all(value for _, value in parts) else None
+        parts = self.parts_in(context)
+        return (run_id, _scope(tuple(parts.items()))) if len(parts) == len(self.parts) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +155,8 @@ class Route:
         self.reads_reply = self.decodes_reply or "text" in reply_reads
         #: The names that are read on a stream; after the request; and at all.
         self.read_by_frames = _reads(self.subscribe, self.unsubscribe).union(
-            self.naming.reads if self.subscribe else (), *(rule.reads for rule in self.frames)
+            self.naming.reads if self.subscribe or self.unsubscribe else (),
+            *(rule.reads for rule in self.frames),
         )
         self.read_later = reply_reads | self.read_by_frames
         self.reads = self.read_later | naming_reads | _reads(self.when)

@@ -1,14 +1,15 @@
-"""One open stream: the runs that it follows, and the last thing that it said of each."""
+"""One open stream: which run each frame is about, and which runs are owed an ending.
 
-from collections import Counter
-from dataclasses import dataclass
+A run is owed its ending only while we can tell whose each frame and each unsubscription is. What
+could be any run's is a gap for each, or ends what they are owed.
+"""
 
 from auditor import jsontext
 from auditor.model.facts import Ending, Refusal, RunKey
-from auditor.model.statuses import ACTIVE, AT_REST
 from auditor.profile.expressions import Context, Expression
+from auditor.profile.followed import FollowedRun, FollowedRuns, is_active
 from auditor.profile.recorder import ALL_RUNS, Recorder
-from auditor.profile.routes import Rule
+from auditor.profile.routes import Naming, Rule
 from auditor.profile.sieve import sieve_for
 from auditor.profile.vocabulary import Word, as_id, as_time
 
@@ -16,25 +17,10 @@ from auditor.profile.vocabulary import Word, as_id, as_time
 MAX_RUNS = 10_000
 #: A frame that the engine dates this many seconds before its arrival is history.
 DATED = 0.5
-
-
-def _is_active(word: Word | None) -> bool:
-    return word is not None and bool(word[0]) and ACTIVE.issuperset(word[0])
-
-
-@dataclass(slots=True)
-class _Followed:
-    key: RunKey
-    id: str
-    since: float
-    promises: bool
-    starts: bool = False
-    word: Word | None = None
-    attempt: str = ""
-
-    @property
-    def at_rest(self) -> bool:
-        return self.word is not None and not AT_REST.isdisjoint(self.word[0])
+#: The reason of the gap that a frame leaves when it may have been this run's ending.
+UNNAMED = "unnamed_frame"
+#: A frame that could be about more runs than this is taken to be about any, which costs less.
+_FEW = 8
 
 
 class Stream:
@@ -46,18 +32,23 @@ class Stream:
         self._route = route = recorder.route
         self._context = context
         self._creates = creates and own is None
-        self._runs: dict[str, _Followed] = {}
-        #: How many of the runs have each last word.
-        self._words: Counter[Word | None] = Counter()
+        self._runs = FollowedRuns()
+        #: The runs that are owed an ending, apart from the stream's own.
+        self._owed: dict[RunKey, FollowedRun] = {}
         self._seq = 0
         #: The run that the stream is for, and the one that it last named.
-        self._own: _Followed | None = None
-        self._latest: _Followed | None = None
+        self._own: FollowedRun | None = None
+        self._latest: FollowedRun | None = None
+        #: The first two runs that the client ever asked for. A frame may outlive a subscription.
+        self._asked_for: set[RunKey] = set()
+        #: When a frame that names no run last told of an ending.
+        self._unnamed_at: float | None = None
         self.sieve = sieve_for(route, None)
         if own:
             promises = route.promises is not False
-            run = _Followed(own, recorder.id, recorder.began, promises, recorder.starts)
-            self._own = self._keep(run)
+            run = FollowedRun(own, recorder.id, recorder.began, promises, recorder.starts)
+            self._own = self._runs.add(run)
+            self._ask_for(own)
 
     def frame(self, data: bytes, event: str, at: float) -> None:
         if not self._decode(data, event):
@@ -75,24 +66,38 @@ class Stream:
 
     def sent(self, data: bytes, at: float) -> None:
         route = self._route
-        if not (route.subscribe or route.unsubscribe) or not self._decode(data, ""):
+        if not (route.subscribe or route.unsubscribe):
             return
-        for run_id in self._ids(route.unsubscribe):
-            if run := self._runs.get(run_id):
+        self._decode(data, "")
+        left, joined = self._ids(route.unsubscribe), self._ids(route.subscribe)
+        if not (joined or route.unsubscribe):
+            # The profile does not say how a client leaves, so this may be how.
+            self._owe_nothing("client", at)
+        for run_id in left:
+            runs = self._find(route.naming, run_id)[1]
+            for run in runs:
                 self._release(run, "client", at)
-        for run_id in self._ids(route.subscribe):
+            if not runs:
+                self._owe_nothing("client", at)
+        for run_id in joined:
             if key := route.naming.completed(run_id, self._context):
                 self._subscribe(key, at)
+
+    def held(self) -> None:
+        """Record the recorder's `held_until` for each run that is owed an ending."""
+        for run in self._runs:
+            if run.promises:
+                self._listener(run, run.since, None)
 
     def end(self, how: Ending, at: float, reason: str) -> None:
         recorder, own = self._recorder, self._own
         implied = self._route.spec.clean_end
-        if how == "server" and implied and own and not own.at_rest:
+        if how == "server" and implied and own and not (own.at_rest or own.missed):
             word = implied, ""
             recorder.claim(own.key, "frame", word, at, at, own.id, own.starts, seq=self._seq + 1)
         if how == "lost":
             self._lose(reason, at)
-        for run in self._runs.values():
+        for run in self._runs:
             self._listener(run, at, how)
         recorder.desk.sink.listener_ended(self._route.name, how, at - recorder.began)
 
@@ -118,100 +123,183 @@ class Stream:
 
     def _ids(self, expression: Expression | None) -> list[str]:
         found = expression.get(self._context) if expression else None
-        return [as_id(item) for item in (found if isinstance(found, list) else [found])]
+        items = found if isinstance(found, list) else [found]
+        return [as_id(item) for item in items if item is not None and item is not False]
+
+    # Whose frame it is
 
     def _apply(self, rule: Rule, word: Word | None, at: float) -> None:
-        recorder, context = self._recorder, self._context
-        run = self._subject(rule, at)
-        if run is None:
-            if word:
-                recorder.desk.sink.dropped("no_run_id")
+        named = rule.naming.run.get(self._context) if rule.naming.run else None
+        if named is None:
+            self._unnamed(rule, word, self._own or (None if rule.naming.run else self._latest), at)
+        elif not (run_id := as_id(named)):
+            self._latest = None
+            self._unnamed(rule, word, None, at)
+        else:
+            key, runs = self._find(rule.naming, run_id)
+            if key and not runs:
+                runs = [self._meet(key, at)]
+            run = self._latest = runs[0] if len(runs) == 1 else None
+            if run:
+                self._tell(run, rule, word, at)
+            else:
+                self._unnamed(rule, word, None, at, among=runs)
+
+    def _find(self, naming: Naming, run_id: str) -> tuple[RunKey | None, list[FollowedRun]]:
+        """The whole key, if the message gives it, and the followed runs that it may mean."""
+        key = naming.completed(run_id, self._context)
+        if key is None:
+            return None, self._runs.matching(run_id, naming.parts_in(self._context))
+        run = self._runs.get(key)
+        return key, [run] if run else []
+
+    def _unnamed(
+        self,
+        rule: Rule,
+        word: Word | None,
+        likely: FollowedRun | None,
+        at: float,
+        among: list[FollowedRun] | None = None,
+    ) -> None:
+        """A frame that may be about any followed run, or any of those `among`."""
+        if likely and len(self._asked_for) == 1 and likely.key in self._asked_for:
+            self._tell(likely, rule, word, at)
             return
-        attempt = rule.attempt_in(context)
-        if word and not (word == run.word and _is_active(word) and attempt in ("", run.attempt)):
-            self._seq += 1
-            error = rule.error_in(context)
-            stated = as_time(rule.at.get(context)) if rule.at else None
-            dated = stated is not None and at - stated > DATED
-            recorder.claim(
-                run.key, "frame", word, at, at, run.id, run.starts, error, attempt, self._seq, dated
-            )
-            self._count(run.word, -1)
-            run.word, run.attempt = word, attempt or run.attempt
-            self._count(word, +1)
+        if word and likely:
+            self._claim(likely, rule, word, at, guessed=True)
+        elif word:
+            self._recorder.desk.sink.dropped("no_run_id")
+        if among == [] or not (rule.outcome or (word and not is_active(word))):
+            return
+        self._unnamed_at = at
+        if among and len(among) <= _FEW:
+            self._miss([run for run in among if not run.finished], at, at)
+        else:
+            runs = self._runs.needing_gap(at, but=likely if word else None)
+            self._miss(runs, at, self._runs.gap_ends)
+        if rule.outcome:
+            # The engine will tell no more of one of them.
+            self._owe_nothing("break", at)
+            if self._own:
+                self._stop_owing(self._own, "break", at)
+
+    def _miss(self, runs: list[FollowedRun], begin: float, end: float) -> None:
+        self._recorder.gap([run.key for run in runs], UNNAMED, begin, end)
+        for run in runs:
+            run.missed = True
+
+    # What it says
+
+    def _tell(self, run: FollowedRun, rule: Rule, word: Word | None, at: float) -> None:
+        if word:
+            self._claim(run, rule, word, at, guessed=False)
         if rule.outcome == "not_found":
-            recorder.desk.sink.add(
-                Refusal(reason="not_found", **recorder.stamp(run.key, run.since, at))
-            )
+            stamp = self._recorder.stamp(run.key, run.since, at)
+            self._recorder.desk.sink.add(Refusal(reason="not_found", **stamp))
         if rule.outcome:
             self._release(run, "timeout" if rule.outcome == "expired" else "break", at)
 
-    def _subject(self, rule: Rule, at: float) -> _Followed | None:
-        """The run that a frame is about, which is followed from now on."""
-        if rule.naming.run is None:
-            return self._own or self._latest
-        named = rule.naming.run.get(self._context)
-        if named is None:
-            return self._own
-        run_id = as_id(named)
-        run = self._runs.get(run_id)
-        if run is None and (key := rule.naming.completed(run_id, self._context)):
-            if self._creates:
-                self._creates = False
-                promises = self._route.promises is not False
-                run = self._own = self._follow(
-                    key, self._recorder.began, promises, self._recorder.starts
-                )
-            else:
-                run = self._follow(key, at, bool(self._route.promises))
-        self._latest = run
-        return run
+    def _claim(self, run: FollowedRun, rule: Rule, word: Word, at: float, guessed: bool) -> None:
+        context = self._context
+        attempt = rule.attempt_in(context)
+        if word == run.word and is_active(word) and attempt in ("", run.attempt):
+            return
+        self._seq += 1
+        stated = as_time(rule.at.get(context)) if rule.at else None
+        self._recorder.claim(
+            run.key,
+            "frame",
+            word,
+            at,
+            at,
+            run.id,
+            run.starts,
+            error_type=rule.error_in(context),
+            attempt=attempt,
+            seq=self._seq,
+            dated=stated is not None and at - stated > DATED,
+            guessed=guessed,
+        )
+        self._runs.told(run, word, attempt, guessed)
+        self._update_sieve()
 
-    def _subscribe(self, key: RunKey, at: float) -> None:
-        promises = self._route.promises is not False
-        run = self._runs.get(key[0])
-        if run and run.promises != promises:
-            self._release(run, "client", at)
-        self._latest = self._runs.get(key[0]) or self._follow(key, at, promises)
-
-    def _follow(self, key: RunKey, since: float, promises: bool, starts: bool = False) -> _Followed:
-        recorder = self._recorder
-        if len(self._runs) >= MAX_RUNS:
-            oldest = next(run for run in self._runs.values() if run is not self._own)
-            if not oldest.at_rest:
-                recorder.desk.sink.dropped("too_many_runs")
-            self._release(oldest, "client" if oldest.at_rest else "lost", since)
-        run = self._keep(_Followed(key, recorder.desk.new_id(since), since, promises, starts))
-        self._listener(run, since, None)
-        return run
-
-    def _keep(self, run: _Followed) -> _Followed:
-        self._runs[run.key[0]] = run
-        self._count(None, +1)
-        return run
-
-    def _release(self, run: _Followed, how: Ending, at: float) -> None:
-        del self._runs[run.key[0]]
-        if run is self._own:
-            self._own = None
-        if run is self._latest:
-            self._latest = None
-        self._count(run.word, -1)
-        self._listener(run, at, how)
-
-    def _listener(self, run: _Followed, at: float, how: Ending | None) -> None:
-        self._recorder.listener(run.key, run.id, run.promises, run.starts, run.since, at, how)
-
-    def _count(self, word: Word | None, change: int) -> None:
-        """Keep the sieve up to date: while all runs share one active word, a repeat is not news.
+    def _update_sieve(self) -> None:
+        """While all runs share one active word, a repeat is not news.
 
         That holds only where the client chose the runs. On any other stream a frame with that
         word may name a new run.
         """
-        words = self._words
-        words[word] += change
-        if not words[word]:
-            del words[word]
-        shared = next(iter(words)) if len(words) == 1 else None
+        shared = self._runs.shared_word
         chosen = self._own or (self._route.subscribe and not self._route.remembers)
-        self.sieve = sieve_for(self._route, shared if chosen and _is_active(shared) else None)
+        self.sieve = sieve_for(self._route, shared if chosen and is_active(shared) else None)
+
+    # Listeners
+
+    def _meet(self, key: RunKey, at: float) -> FollowedRun:
+        """Follow a run that a frame is the first to name."""
+        if self._creates:
+            self._creates = False
+            promises = self._route.promises is not False
+            run = self._own = self._follow(key, self._recorder.began, promises, own=True)
+            self._ask_for(key)
+            self._update_sieve()
+        else:
+            run = self._follow(key, at, bool(self._route.promises))
+        if self._unnamed_at is not None and (run.promises or run is self._own):
+            # Its ending may have come before its name.
+            self._miss([run], self._unnamed_at, at)
+        return run
+
+    def _ask_for(self, key: RunKey) -> None:
+        if len(self._asked_for) < 2:
+            self._asked_for.add(key)
+
+    def _subscribe(self, key: RunKey, at: float) -> None:
+        promises = self._route.promises is not False
+        run = self._runs.get(key)
+        if run and run.promises != promises:
+            self._release(run, "client", at)
+        self._latest = self._runs.get(key) or self._follow(key, at, promises)
+        self._ask_for(key)
+
+    def _follow(self, key: RunKey, since: float, promises: bool, own: bool = False) -> FollowedRun:
+        recorder = self._recorder
+        if len(self._runs) >= MAX_RUNS:
+            oldest = next(run for run in self._runs if run is not self._own)
+            if not oldest.at_rest:
+                recorder.desk.sink.dropped("too_many_runs")
+            self._release(oldest, "client" if oldest.at_rest else "lost", since)
+        starts = own and recorder.starts
+        run = self._runs.add(FollowedRun(key, recorder.desk.new_id(since), since, promises, starts))
+        if promises and not own:
+            self._owed[key] = run
+        self._listener(run, since, None)
+        self._update_sieve()
+        return run
+
+    def _release(self, run: FollowedRun, how: Ending, at: float) -> None:
+        self._runs.remove(run)
+        self._owed.pop(run.key, None)
+        if run is self._own:
+            self._own = None
+        if run is self._latest:
+            self._latest = None
+        self._listener(run, at, how)
+        self._update_sieve()
+
+    def _owe_nothing(self, how: Ending, at: float) -> None:
+        """One of the subscriptions may have ended, and nothing says which."""
+        owed, self._owed = self._owed, {}
+        for run in owed.values():
+            self._stop_owing(run, how, at)
+
+    def _stop_owing(self, run: FollowedRun, how: Ending, at: float) -> None:
+        """End the run's listener, and go on with one that is promised nothing."""
+        if run.promises:
+            self._listener(run, at, how)
+            run.id, run.since = self._recorder.desk.new_id(at), at
+            run.promises = run.starts = False
+            self._listener(run, at, None)
+
+    def _listener(self, run: FollowedRun, at: float, how: Ending | None) -> None:
+        self._recorder.listener(run.key, run.id, run.promises, run.starts, run.since, at, how)

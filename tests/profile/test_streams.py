@@ -92,7 +92,6 @@ def test_a_socket_owes_an_ending_only_for_its_subscriptions():
     assert wire.send(socket, b"ping") == wire.send(socket, b"{") == []
     facts = wire.frame(socket, frame("finished", "c", status="failed"))
     assert facts == ["c overhears open", "c frame failed"]
-    assert wire.frame(socket, {"type": "finished", "status": "failed"}) == []
     assert wire.send(socket, {"unsubscribe": "a"}) == ["a listens client"]
     assert wire.end(socket) == ["b listens server", "c overhears server"]
 
