@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import cast
 
 from auditor.relay import sockets
+from auditor.relay.backpressure import BackPressure
 from auditor.relay.host import HostRewriter
 from auditor.tap.connection import Tap
 
@@ -137,10 +138,30 @@ class _Client(_Side):
         self._rewriter = rewriter
         #: What it sent before the engine was reached: one read at most. None from then on.
         self._early: bytes | None = b""
+        self._pressure: BackPressure | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._link.opened(self._link)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._pressure:
+            self._pressure.stop()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._pressure = self._pressure or BackPressure(self._held)
+        self._pressure.pause()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._pressure:
+            self._pressure.resume()
+
+    def _held(self, seconds: float) -> None:
+        at = self._link.clock()
+        self._link.tap.held(at + seconds, at)
 
     def data_received(self, data: bytes) -> None:
         if self._early is not None:

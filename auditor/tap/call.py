@@ -138,6 +138,10 @@ class Call:
         if client.closed:
             self.end("client", at)
 
+    def held(self, until: float) -> None:
+        if not self.ended:
+            self._exchange.held(until)
+
     def end(self, how: Ending, at: float, reason: str = "") -> None:
         if not self.ended:
             self.ended, self.lost = True, reason

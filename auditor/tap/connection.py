@@ -80,7 +80,7 @@ class Tap:
         self._pending: list[tuple[str, Call | None]] = []
         self._sending: Call | None = None
         self._receiving: Call | None = None
-        self._at = self._began = 0.0
+        self._at = self._began = self._held_until = 0.0
         self._opening = b""
         self._upgraded = self._spoke_unasked = self._client_done = self._over = False
         #: Why the connection is no longer followed.
@@ -136,6 +136,16 @@ class Tap:
         except Exception as error:
             self._abandon(error, at)
 
+    def held(self, until: float, at: float) -> None:
+        """The client reads slowly, so until this time the engine's bytes may be seen late."""
+        self._held_until = until
+        try:
+            for _, call in self._pending:
+                if call:
+                    call.held(until)
+        except Exception as error:
+            self._abandon(error, at)
+
     def client_eof(self, at: float) -> None:
         """The client will send no more: it has left, or it half-closed and still listens.
 
@@ -168,6 +178,8 @@ class Tap:
         watch = self._watch
         known = watch.known.get(data) if len(data) <= _KNOWN_LONGEST else None
         if known is None or self._pending or self._spoke_unasked or watch.shedding:
+            return False
+        if at < self._held_until:
             return False
         method, repeater = known
         call = None
@@ -215,6 +227,8 @@ class Tap:
         if call and watch.shedding:
             call.end("lost", self._at, "shed")
             return None
+        if call and self._at < self._held_until:
+            call.held(self._held_until)
         return call
 
     def _request_head(self, head: str) -> int:

@@ -1,5 +1,6 @@
 """The relay on real sockets, under uvloop and under plain asyncio."""
 
+import asyncio
 import random
 import socket
 import time
@@ -9,6 +10,7 @@ import pytest
 
 from auditor.errors import UsageError
 from auditor.relay import Relay
+from auditor.relay.backpressure import FIRST_PERIOD, BackPressure
 from auditor.units import HostPort
 from tests.relay.raw import Engine, act_out, carry, receive, reset, until_end
 from tests.support.processes import eventually, free_port
@@ -128,6 +130,31 @@ def test_a_reader_that_stops_holds_back_the_writer(proxy, engine, upwards):
     source.shutdown(socket.SHUT_WR)
     data, how = until_end(sink)
     assert (len(data), how) == (sent, "eof")
+
+
+def test_a_slow_reader_is_reported_until_it_catches_up(proxy, engine):
+    client, server = engine.pair(proxy.port)
+    carry(client, server, request("/skip"))
+    carry(server, client, UNTIL_CLOSE)
+    sent = fill(server)
+    [exchange] = proxy.seen.exchanges
+    eventually(lambda: len(exchange.holds) >= 2)
+    assert exchange.holds == sorted(exchange.holds)
+    assert exchange.holds[-1] > time.monotonic()
+    receive(client, sent)
+    eventually(lambda: exchange.holds[-1] < time.monotonic(), what="the reports to end")
+
+
+async def test_a_momentary_pause_is_not_reported_but_one_that_comes_again_is():
+    reports = []
+    pressure = BackPressure(reports.append)
+    for pauses, expected in ((1, []), (2, [4 * FIRST_PERIOD])):
+        for _ in range(pauses):
+            pressure.pause()
+            pressure.resume()
+        await asyncio.sleep(1.5 * FIRST_PERIOD)
+        assert reports == expected
+    pressure.stop()
 
 
 def test_a_reset_reaches_a_writer_that_is_held_back(proxy, engine):

@@ -20,6 +20,7 @@ class Seen:
     began: float = field(default=0.0, compare=False)
     calls: list = field(default_factory=list)
     times: list = field(default_factory=list, compare=False)
+    holds: list = field(default_factory=list, compare=False)
     wants_request_body = True
 
     def request(self, headers, body):
@@ -45,6 +46,10 @@ class Seen:
 
     def sent(self, data, at):
         self._note(at, "sent", data)
+
+    def held(self, until):
+        assert self.ending is None
+        self.holds.append(until)
 
     def end(self, how, at, reason=""):
         self._note(at, "end", how, *([reason] if reason else []))
