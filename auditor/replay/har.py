@@ -18,6 +18,8 @@ from auditor.replay.jsonstream import JsonStream
 #: Later than any time in seconds, and earlier than any recent one in milliseconds.
 END_OF_TIME = 1e11
 _TEXT, _BINARY, _CLOSE = 1, 2, 8
+#: The most bytes that compression is taken to add to a short body.
+_CODING_OVERHEAD = 64
 
 
 class Message(Struct, gc=False):
@@ -64,6 +66,7 @@ class _Content(Struct, rename="camel", gc=False):
     text: str | None = None
     encoding: str | None = None
     size: float | None = None
+    compression: float | None = None
     mime_type: str | None = None
     file: str | None = field(default=None, name="_file")
 
@@ -75,8 +78,9 @@ class _Request(Struct, rename="camel", gc=False):
     post_data: _Content | None = None
 
 
-class _Response(Struct, gc=False):
+class _Response(Struct, rename="camel", gc=False):
     status: int | None = 0
+    body_size: float | None = None
     headers: list[_Header] = []
     content: _Content = field(default_factory=_Content)
     error: Any = field(default=None, name="_error")
@@ -98,6 +102,7 @@ class _Entry(Struct, rename="camel", gc=False):
     time: float | None = None
     socket: list[_Message] | None = field(default=None, name="_webSocketMessages")
     events: list[_Message] | None = field(default=None, name="_eventSourceMessages")
+    cache: Any = None
     cached: Any = field(default=None, name="_fromCache")
     aborted: Any = field(default=None, name="_wasAborted")
 
@@ -146,10 +151,34 @@ def _body(content: _Content | None, headers: dict[str, str], folder: Path | None
     return b"" if empty else None
 
 
-def _is_partial(content: _Content, body: bytes | None) -> bool:
+def _is_partial(reply: _Response, headers: dict[str, str], body: bytes | None) -> bool:
+    content = reply.content
     if not body:
         return False
-    return (content.size or 0) > len(body) or (bool(content.file) and len(body) > MAX_BODY)
+    if content.file and len(body) > MAX_BODY:
+        return True
+    size = content.size or 0
+    missing = size - len(body)
+    if missing <= 0 or headers.get("content-encoding", "identity") == "identity":
+        return missing > 0
+    # mitmproxy gives the compressed size, which for a short body is the larger one.
+    if 0 < (reply.body_size or 0) < size:
+        return True
+    if (content.compression or 0) < 0:
+        return missing + (content.compression or 0) > 0
+    return missing > _CODING_OVERHEAD or not body.endswith(b"\n")
+
+
+def _is_cached(raw: _Entry, reply: _Response, headers: dict[str, str], body: bytes | None) -> bool:
+    """Whether the body came from a cache. HAR 1.2 marks that with a `bodySize` of 0."""
+    if raw.request.method.upper() != "GET" or reply.status == 101 or (reply.body_size or 0) > 0:
+        return False
+    if isinstance(raw.cache, dict) and raw.cache.get("beforeRequest"):
+        return True
+    # A recorder may not have counted the bytes of a stream that was still open.
+    is_stream = "event-stream" in headers.get("content-type", "").lower()
+    has_body = bool(body) or (reply.content.size or 0) > 0
+    return reply.body_size == 0 and has_body and not is_stream
 
 
 def _message(raw: _Message, begin: float) -> Message:
@@ -195,6 +224,9 @@ def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
     method = raw.request.method.upper()
     bodiless = method == "HEAD" or code in (204, 304)
     body = b"" if bodiless else _body(reply.content, headers, folder)
+    if code and _is_cached(raw, reply, headers, body):
+        # The client did ask, perhaps the engine too, and heard nothing new.
+        code, body = 304, b""
     recorded = _recorded_messages(raw, code, body)
     messages = [_message(m, begin) for m in recorded or () if m.opcode in (_TEXT, _BINARY)]
     times = [m.time for m in recorded] if recorded else [-1 if raw.time is None else raw.time]
@@ -211,7 +243,7 @@ def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
         code=code,
         headers=headers,
         body=body,
-        partial=_is_partial(reply.content, body),
+        partial=_is_partial(reply, headers, body),
         messages=messages if recorded is not None else None,
         ending=_ending(raw, reply),
         timed=min(times) >= 0,

@@ -51,15 +51,18 @@ class Splitter:
         self._at_start = True
 
     def feed(self, data: bytes, last: bool) -> Iterator[Frame] | None:
-        """The frames that `data` completes, if any may matter. A clean end completes one too."""
+        """The frames that `data` completes, if any may matter.
+
+        A clean end completes a record. It does not complete an SSE event: browsers discard that.
+        """
         if self._after_cr or self._other_end in data:
             data = self._with_plain_line_ends(data)
-        if last or data.endswith(self._separator):
+        if (last and not self._sse) or data.endswith(self._separator):
             burst = self._partial.take(data)
         else:
             cut = self._end_of_frames(data)
             burst = self._partial.take(data[:cut]) if cut else b""
-            if cut < len(data):
+            if cut < len(data) and not last:
                 self._partial.add(data[cut:])
         if not burst:
             return None

@@ -164,6 +164,65 @@ def test_a_reply_from_the_browsers_cache_is_not_the_engines_word(replay_har):
     assert replay_har(poll(0, "r", "completed", _fromCache="disk"), LIE[1]).code == 3
 
 
+BEFORE = {"beforeRequest": {"lastAccess": "2027-01-15T07:59:00Z", "eTag": "", "hitCount": 1}}
+
+
+@pytest.mark.parametrize(
+    ("code", "size", "cache", "claims"),
+    [
+        (200, 0, {}, False),
+        (200, 0, BEFORE, False),
+        (200, -1, BEFORE, False),
+        (304, 0, {}, False),
+        (200, 40, BEFORE, True),  # the cache's copy was out of date
+        (200, -1, {"beforeRequest": None, "afterRequest": BEFORE["beforeRequest"]}, True),
+    ],
+)
+def test_a_cache_hit_marked_as_the_spec_says_is_no_claim(replay_har, code, size, cache, claims):
+    told = poll(0, "r", "completed", code=code, cache=cache)
+    told["response"]["bodySize"] = size
+    assert replay_har(told, LIE[1]).kinds == CAUGHT * claims
+
+
+@pytest.mark.parametrize("told", [execute(0, "r", "completed"), events(0, "r", "completed")])
+def test_a_post_or_a_stream_whose_bytes_were_not_counted_is_no_cache_hit(replay_har, told):
+    assert (
+        replay_har(told | {"response": told["response"] | {"bodySize": 0}}, LIE[1]).kinds == CAUGHT
+    )
+
+
+@pytest.mark.parametrize(
+    ("coding", "more", "compression", "on_wire", "whole"),
+    [
+        ("gzip", 18, -18, None, True),
+        ("gzip", 500, -500, None, True),
+        ("gzip", 18, None, None, True),
+        ("gzip", 60, -18, None, False),
+        ("gzip", 18, None, 30, False),
+        ("gzip", 2_000_000, None, None, False),
+        ("identity", 18, None, None, False),
+    ],
+)
+def test_a_size_that_counts_compressed_bytes_does_not_cut_a_stream(
+    replay_har, coding, more, compression, on_wire, whole
+):
+    stream = events(0, "r", "running")
+    reply = stream["response"]
+    size = reply["content"]["size"] + more
+    reply["content"] |= {"size": size, "compression": compression}
+    reply["bodySize"] = on_wire or size
+    reply["headers"].append({"name": "Content-Encoding", "value": coding})
+    dropped = replay_har(stream, stored(1, "r", "running")).json["dropped"]
+    assert dropped == ({} if whole else {"stream_not_recorded": 1})
+
+
+@pytest.mark.parametrize(("end", "heard"), [("", False), ("\n", False), ("\n\n", True)])
+def test_an_unfinished_last_event_was_not_heard(replay_har, end, heard):
+    text = f"data: {frame('r', 'completed')}{end}"
+    stream = entry(0, "GET /runs/r/events", text, mime="text/event-stream")
+    assert (CAUGHT[0] in replay_har(stream, LIE[1]).kinds) is heard
+
+
 def test_an_entry_without_a_duration_proves_nothing(replay_har):
     result = replay_har(LIE[0] | {"time": -1}, LIE[1])
     assert (result.code, result.json["dropped"]) == (3, {"time_not_recorded": 1})

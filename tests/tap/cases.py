@@ -255,7 +255,8 @@ CASES = {
     "SSE line ends": stream(
         "/sse", b"data: a\r\ndata: b\r\n\r\ndata: c\r\rdata: d\n\r\n", b"a\nb", b"c", b"d"
     ),
-    "SSE unterminated": stream("/sse", b"data: a\n\ndata: b", b"a", b"b"),
+    "SSE unterminated": stream("/sse", b"data: a\n\ndata: b", b"a"),
+    "SSE with no last blank line": stream("/sse", b"data: a\r\rdata: b\r\n", b"a"),
     "records": stream(
         "/records", b'{"a":1}\r\n\n[2]\x1e\x1e[3]\n4', b'{"a":1}', b"[2]", b"[3]", b"4"
     ),

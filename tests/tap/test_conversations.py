@@ -152,6 +152,6 @@ def test_headers_are_found_in_any_case_and_repeats_are_joined():
 
 
 def test_a_whole_body_is_split_like_a_stream():
-    assert list(split("sse", b"event: a\r\ndata: 1\r\n\r\ndata: 2")) == [(b"1", "a"), (b"2", "")]
+    assert list(split("sse", b"event: a\r\ndata: 1\r\n\r\ndata: 2")) == [(b"1", "a")]
     assert list(split("records", b"1\x1e2\n")) == [(b"1", ""), (b"2", "")]
     assert list(split("sse", b"")) == []
