@@ -5,10 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.load import wrk
+from auditor.audit.recorder import MAX_BUFFERED
+from auditor.model.facts import Claim, Gap, decode_facts
+from benchmarks.load import ask, connect, wrk
 from benchmarks.rig import Rig
-from tests.faults.rig import replicas, wait_for_ledger
+from tests.faults.rig import read, replicas, wait_for_ledger
 from tests.support.processes import eventually, fetch
+from tests.tap.messages import request
 
 pytestmark = pytest.mark.faults
 
@@ -44,14 +47,42 @@ def test_ten_times_the_load_is_relayed_and_shed(tmp_path, upstream):
         assert runs > 10 * 25 * SECONDS
         assert proxy.metric("auditor_store_reads_total") < 50 * (SECONDS + 10)
         assert proxy.metric("auditor_ledger_size_bytes") < 2 * 64 * MIB
-
-        def accounted():
-            names = "checks_total", "dropped_total", "pending_runs"
-            return sum(proxy.metric(f"auditor_{name}") for name in names) >= runs
-
-        eventually(accounted, what="every claim to be checked, pending or counted as dropped")
         assert proxy.metric("auditor_dropped_total") > 0
         assert proxy.anomalies() == []
+
+
+def test_every_claim_is_recorded_or_counted_as_dropped(tmp_path, upstream, redis):
+    """Each poll is of a new run and gives one fact: its claim, or a gap if it is shed."""
+    clients, each = 4, MAX_BUFFERED // 2
+
+    def poll(client):
+        with connect(int(proxy.url.rpartition(":")[2])) as sock:
+            for number in range(each):
+                ask(sock, request(f"/runs/live-{client}-{number}"))
+
+    # A long window, so that no run is judged and the ledger holds just what was recorded.
+    limits = {"settle": "5m", "command_deadline": "10m", "horizon": "1h"}
+    with replicas(1, tmp_path, upstream, ledger=redis.url, **limits) as (proxy,):
+        redis.kill()
+        with ThreadPoolExecutor(clients) as pool:
+            list(pool.map(poll, range(clients)))
+        redis.start()
+        wait_for_ledger(proxy)
+        eventually(lambda: proxy.metric("auditor_buffered_facts") == 0, what="the buffer to empty")
+        shed, overflowed = (
+            proxy.metric("auditor_dropped_total", reason=reason)
+            for reason in ("shed", "buffer_full")
+        )
+        heard = proxy.metric("auditor_claims_total")
+        ledger = read(redis.url)
+    facts = [fact for run in ledger.runs.values() for fact in decode_facts(run.lines)]
+    claims, gaps = (sum(f.count for f in facts if type(f) is kind) for kind in (Claim, Gap))
+    assert min(claims, shed, overflowed) > 0
+    assert heard + shed == clients * each
+    assert claims <= heard
+    assert gaps <= shed
+    assert (heard - claims) + (shed - gaps) == overflowed
+    assert ledger.fleet.gaps
 
 
 def test_with_redis_down_the_buffer_fills_and_then_drops_are_counted(tmp_path, upstream, redis):
