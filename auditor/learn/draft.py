@@ -23,6 +23,11 @@ _HEAD = (
     "A draft from recorded traffic. Check each guess, fill in each TODO, and try it with "
     "`auditor profile test`. It knows only the routes and statuses that the recording has."
 )
+_UNSEEN = (
+    "A recording cannot show what never happens. Once you know, add `final` (the finished statuses "
+    "that nothing may change) and `store.attempt` (a value that changes with each retry). Without "
+    "them, what an unseen retry or an operator could explain is a suspect and not an anomaly."
+)
 _EXAMPLE = Guess(
     "poll",
     {"request": "GET /TODO/{run_id}", "role": "snapshot", "status": "body.status"},
@@ -108,5 +113,6 @@ def learn(entries: Iterable[Entry]) -> Draft:
         _statuses(seen, store.words if store else []),
         _routes(guesses if found else [*guesses, _EXAMPLE]),
         _store(store, runs),
+        _comment(_UNSEEN),
     )
     return Draft("\n\n".join("\n".join(lines) for lines in sections) + "\n", found)
