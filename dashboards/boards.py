@@ -32,7 +32,7 @@ def consistency() -> Dashboard:
         ).decimals(3),
         number(
             "Coverage",
-            "Checks that were decided. The rest were inconclusive.",
+            "Checks that were decided. The rest were inconclusive, as a suspect's is.",
             "percentunit",
             f"{total(_CHECKS, _DECIDED)} / {total(_CHECKS)}",
         ).decimals(1),
@@ -88,6 +88,14 @@ def consistency() -> Dashboard:
             "s",
             *_quantiles("auditor_notify_lag_seconds"),
         ),
+        graph(
+            "Suspects by kind",
+            "Disagreements that are not proven, counted when raised. They raise no alert.",
+            "ops",
+            query(rate("auditor_suspects_total", by="kind"), "{{kind}}").exemplar(True),
+        )
+        .span(24)
+        .data_links([page_link("Evidence", "list=suspects&kind=${__field.labels.kind}")]),
     ]
     return board("auditor-consistency", "Auditor / Consistency", panels)
 

@@ -1,4 +1,4 @@
-"""Known issues: rules that mark the anomalies of a reported bug, so that new ones stand out."""
+"""Known issues: rules that mark a reported bug's anomalies and suspects, so new ones stand out."""
 
 import logging
 from collections.abc import Collection, Iterator, Sequence

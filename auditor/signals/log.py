@@ -8,10 +8,11 @@ from logging.handlers import QueueHandler, QueueListener
 from queue import Full, Queue
 from typing import Any
 
-from auditor.model.findings import Anomaly
+from auditor.model.findings import Anomaly, Suspect
 from auditor.text import printable
 
-_log = logging.getLogger("auditor.anomaly")
+#: Anomalies and suspects, and nothing else.
+FINDINGS = logging.getLogger("auditor.findings")
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
@@ -61,18 +62,29 @@ class Log(QueueHandler):
         self._writer.stop()
 
 
-def log_anomaly(anomaly: Anomaly) -> None:
-    fields = {
-        "kind": anomaly.kind,
-        "run_id": anomaly.run_id,
-        "scope": anomaly.scope,
-        "client_status": anomaly.client_status,
-        "persisted_status": anomaly.persisted_status,
-        "route": anomaly.route,
-        "source": anomaly.source,
-        "trace_id": anomaly.trace_id,
-        "known": anomaly.known,
-        "id": anomaly.id,
+def _about(finding: Anomaly) -> dict[str, Any]:
+    return {
+        "run_id": finding.run_id,
+        "scope": finding.scope,
+        "attempt": finding.attempt,
+        "client_status": finding.client_status,
+        "persisted_status": finding.persisted_status,
+        "route": finding.route,
+        "source": finding.source,
+        "trace_id": finding.trace_id,
+        "known": finding.known,
+        "id": finding.id,
     }
+
+
+def log_anomaly(anomaly: Anomaly) -> None:
     level = logging.INFO if anomaly.known else logging.WARNING
-    _log.log(level, "%s", anomaly.summary, extra={"fields": fields})
+    fields = {"kind": anomaly.kind} | _about(anomaly)
+    FINDINGS.log(level, "%s", anomaly.summary, extra={"fields": fields})
+
+
+def log_suspect(suspect: Suspect) -> None:
+    """It has no field `kind`, so that a search of the log for anomalies does not find it."""
+    fields = {"suspect": suspect.kind, "doubt": suspect.doubt} | _about(suspect)
+    text = "Suspect, not proven: %s %s"
+    FINDINGS.info(text, suspect.summary, suspect.unproven, extra={"fields": fields})

@@ -18,7 +18,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from auditor.model.facts import Outcome
-from auditor.model.findings import KINDS, Anomaly, Check
+from auditor.model.findings import KINDS, Anomaly, Check, Suspect
 
 _LAGS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 # Dense around the time-outs that ingresses and load balancers commonly have.
@@ -57,6 +57,10 @@ class _Sampled(Collector):
         yield CounterMetricFamily(self._name, self._text, value=self._read())
 
 
+def _exemplar(trace_id: str | None) -> dict[str, str] | None:
+    return {"trace_id": trace_id} if trace_id else None
+
+
 class Metrics:
     def __init__(self, info: dict[str, str]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -92,9 +96,11 @@ class Metrics:
 
         self._anomalies = counter("anomalies", "Proven anomalies, but for known issues.", "kind")
         self._known = counter("known_anomalies", "Anomalies that are known issues.", "kind")
+        self._suspects = counter("suspects", "Suspects raised, but for known issues.", "kind")
+        self._known_suspects = counter("known_suspects", "Suspects that are known issues.", "kind")
         for kind in KINDS:
-            self._anomalies.labels(kind)
-            self._known.labels(kind)
+            for by_kind in self._anomalies, self._known, self._suspects, self._known_suspects:
+                by_kind.labels(kind)
         self._mismatches = counter(
             "mismatches",
             "Anomalies by what was told and stored, but for known issues.",
@@ -140,8 +146,12 @@ class Metrics:
         if check.notify_lag is not None:
             self._notify_lag.observe(check.notify_lag)
 
+    def suspected(self, suspect: Suspect, trace_id: str | None) -> None:
+        counter = self._known_suspects if suspect.known else self._suspects
+        counter.labels(suspect.kind).inc(exemplar=_exemplar(trace_id))
+
     def found(self, anomaly: Anomaly, trace_id: str | None) -> None:
-        exemplar = {"trace_id": trace_id} if trace_id else None
+        exemplar = _exemplar(trace_id)
         if anomaly.known:
             self._known.labels(anomaly.kind).inc(exemplar=exemplar)
             return

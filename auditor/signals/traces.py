@@ -106,10 +106,10 @@ def _client_span(fact: Fact) -> SpanContext | None:
 
 
 def _attributes(check: Check) -> dict[str, str | bool | float]:
-    subject, anomaly, told = check.subject, check.anomaly, check.told
+    subject, anomaly, suspect, told = check.subject, check.anomaly, check.suspect, check.told
     stored = check.reading.status if check.reading else None
-    if anomaly:
-        stored = anomaly.persisted_status
+    if finding := anomaly or suspect:
+        stored = finding.persisted_status
     source = type(subject).__name__.lower()
     if isinstance(subject, Claim):
         source = subject.source or subject.role
@@ -127,7 +127,10 @@ def _attributes(check: Check) -> dict[str, str | bool | float]:
         "auditor.reason": check.reason,
         "auditor.kind": anomaly.kind if anomaly else None,
         "auditor.anomaly_id": anomaly.id if anomaly else None,
-        "auditor.known": anomaly.known if anomaly else None,
+        "auditor.suspect_kind": suspect.kind if suspect else None,
+        "auditor.suspect_id": suspect.id if suspect else None,
+        "auditor.doubt": suspect.doubt if suspect else None,
+        "auditor.known": finding.known if finding else None,
         "auditor.persist_lag_seconds": check.persist_lag,
         "auditor.notify_lag_seconds": check.notify_lag,
     }
@@ -180,7 +183,8 @@ class Traces:
         span.set_attributes(_attributes(check))
         if anomaly and not anomaly.known:
             span.set_status(StatusCode.ERROR, anomaly.summary)
-        settled = anomaly.at if anomaly else (check.reading or subject).end
+        finding = anomaly or check.suspect
+        settled = finding.at if finding else (check.reading or subject).end
         span.end(int(max(subject.end, settled) * 1e9))
         self._queued += 1
         return format_trace_id(span.get_span_context().trace_id)

@@ -152,6 +152,34 @@ tests:
         expr: job:auditor_disagreement:ratio_rate1h
         exp_samples: [{labels: 'job:auditor_disagreement:ratio_rate1h{job="auditor"}', value: 0}]
 
+  - name: suspects raise no alert, even when every check is one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="auditor", instance="a"}', values: 1x400}
+      - {series: 'auditor_info{job="auditor", instance="a"}', values: 1x400}
+      - {series: 'auditor_requests_total{job="auditor", instance="a"}', values: 0+500x400}
+      - {series: 'auditor_claims_total{job="auditor", instance="a"}', values: 0+500x400}
+      - {series: 'auditor_store_reads_total{job="auditor", instance="a", outcome="absent"}', values: 0+500x400}
+      - {series: 'auditor_checks_total{job="auditor", instance="a", verdict="consistent"}', values: 0x400}
+      - {series: 'auditor_checks_total{job="auditor", instance="a", verdict="anomaly"}', values: 0x400}
+      - {series: 'auditor_checks_total{job="auditor", instance="a", verdict="inconclusive", reason="suspect"}', values: 0+500x400}
+      - {series: 'auditor_anomalies_total{job="auditor", instance="a", kind="wrong_outcome"}', values: 0x400}
+      - {series: 'auditor_suspects_total{job="auditor", instance="a", kind="wrong_outcome"}', values: 1+250x400}
+      - {series: 'auditor_suspects_total{job="auditor", instance="a", kind="stale_final"}', values: 0+250x400}
+    promql_expr_test:
+      - {eval_time: 400m, expr: 'count_over_time(ALERTS[400m])'}
+
+  - name: suspects do not burn the objective
+    interval: 1m
+    input_series:
+      - {series: 'auditor_checks_total{job="auditor", verdict="consistent"}', values: 0+1023x70}
+      - {series: 'auditor_checks_total{job="auditor", verdict="anomaly"}', values: 0+1x70}
+      - {series: 'auditor_checks_total{job="auditor", verdict="inconclusive", reason="suspect"}', values: 0+900x70}
+    promql_expr_test:
+      - eval_time: 70m
+        expr: round(1 / job:auditor_disagreement:ratio_rate1h)
+        exp_samples: [{labels: '{job="auditor"}', value: 1024}]
+
   - name: down from the start, down later, or gone
     interval: 1m
     input_series:

@@ -1,4 +1,5 @@
 # Each engine is one (namespace, job) pair. Outside Kubernetes the namespace is simply absent.
+# No rule counts suspects, or their checks: a suspect is not proven, and must wake nobody.
 groups:
   - name: auditor
     rules:

@@ -1,7 +1,9 @@
 """Checks and anomalies, as the judge would give them."""
 
+from msgspec.structs import asdict
+
 from auditor.model.facts import Claim, Reading
-from auditor.model.findings import Anomaly, Check
+from auditor.model.findings import Anomaly, Check, Suspect
 
 NOW = 1_800_000_000.0  # 2027-01-15 08:00 UTC
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -30,6 +32,14 @@ def anomaly(**changes):
         "at": NOW + 5,
     }
     return Anomaly(**values | changes)
+
+
+def suspected(known=None, **claim):
+    subject, reading = _facts("failed", **claim)
+    suspect = Suspect(**asdict(anomaly(known=known)), doubt="retry", unproven="It may be a retry.")
+    return Check(
+        verdict="inconclusive", reason="suspect", subject=subject, reading=reading, suspect=suspect
+    )
 
 
 def honest(**claim):

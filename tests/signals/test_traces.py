@@ -10,7 +10,7 @@ from auditor.errors import UsageError
 from auditor.model.findings import Check
 from auditor.signals.traces import Traces
 from tests.signals.receiver import attributes, receiving
-from tests.signals.samples import NOW, SPAN, TRACE, honest, lie
+from tests.signals.samples import NOW, SPAN, TRACE, honest, lie, suspected
 from tests.support.processes import eventually
 
 SAMPLED = {"trace_id": TRACE, "span_id": SPAN, "sampled": True}
@@ -92,6 +92,23 @@ def test_known_issues_and_inconclusive_checks_are_no_errors(collector):
     assert attributes(known)["auditor.known"] == "bug 12"
     assert attributes(inconclusive)["auditor.transition_source"] == "ui"
     assert "auditor.matched" not in attributes(inconclusive)
+
+
+def test_a_suspects_check_is_an_ordinary_span_that_names_it(collector):
+    [span] = export(collector, suspected(**SAMPLED), suspected(**UNSAMPLED))
+    assert span.status.code == Status.STATUS_CODE_UNSET
+    assert attributes(span) == {
+        "auditor.run_id": "r1",
+        "auditor.route": "execute",
+        "auditor.transition_source": "result",
+        "auditor.client_status": "completed",
+        "auditor.persisted_status": "failed",
+        "auditor.verdict": "inconclusive",
+        "auditor.reason": "suspect",
+        "auditor.suspect_kind": "wrong_outcome",
+        "auditor.suspect_id": "a1",
+        "auditor.doubt": "retry",
+    }
 
 
 @pytest.mark.parametrize("name", [None, "checkout"])
