@@ -83,7 +83,8 @@ def auditor(
 ) -> Iterator[Callable[..., Proxy]]:
     """auditor(upstream, profile, **options) starts an auditing proxy, with `url` and `admin_url`.
 
-    The test fails if the proxy proves an anomaly or audits nothing.
+    The test fails if the proxy proves an anomaly or audits nothing. With
+    `fail_on="suspect"`, it fails on a suspect too.
     """
     proxies = request.node.stash.setdefault(_PROXIES, [])
 

@@ -10,12 +10,15 @@ from aiohttp import web
 from auditor.admin.problem import Problem
 from auditor.admin.times import parse_time
 from auditor.judge import ordered
-from auditor.ledger.base import Finding, Ledger, Page, Query, StoredRun
+from auditor.ledger.base import Ledger, Page, Query, StoredRun
 from auditor.model.facts import MAX_NAME, Fact, decode_facts
 from auditor.model.findings import KINDS, VERDICTS, Anomaly, Suspect, Verdict
 from auditor.model.statuses import STATUSES
 
 MAX_LIMIT = 1000
+
+#: A ledger's `anomalies` or `suspects`.
+Listing = Callable[[Query], Awaitable[Page[Anomaly]]]
 
 
 def _one_of(words: Sequence[str]) -> Callable[[str], str]:
@@ -47,10 +50,12 @@ _FILTERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def parse_query(parameters: Mapping[str, str]) -> Query:
+def parse_query(parameters: Mapping[str, str], besides: str | None = None) -> Query:
     """An empty value, as a form sends for a blank field, is no filter."""
     values = {}
     for name, text in parameters.items():
+        if name == besides:
+            continue
         try:
             if name not in _FILTERS:
                 raise ValueError(f"no such parameter; choose from {', '.join(_FILTERS)}")
@@ -63,9 +68,7 @@ def parse_query(parameters: Mapping[str, str]) -> Query:
     return Query(**values)
 
 
-async def find_page(
-    listing: Callable[[Query], Awaitable[Page[Finding]]], query: Query
-) -> Page[Finding]:
+async def find_page(listing: Listing, query: Query) -> Page[Anomaly]:
     try:
         return await listing(query)
     except ValueError:

@@ -2,17 +2,18 @@
 
 import asyncio
 from http import HTTPStatus
+from typing import NamedTuple
 
 from aiohttp import web
 from msgspec.structs import replace
 
 from auditor.admin.backend import Backend
-from auditor.admin.lookup import find_page, find_run, parse_query
+from auditor.admin.lookup import Listing, find_page, find_run, parse_query
 from auditor.admin.problem import Problem
 from auditor.ledger.base import Page, Query
 from auditor.model.findings import Anomaly
 
-_ROWS, _KNOWN_ROWS = 50, 10
+_ROWS, _FEW_ROWS = 50, 10
 #: How many runs of one id are shown at once. The rest are a link away.
 _SCOPES = 10
 
@@ -40,6 +41,23 @@ async def problem_page(request: web.Request, problem: Problem) -> web.Response:
     return reply
 
 
+class _Lists(NamedTuple):
+    new: Page[Anomaly] | None
+    known: Page[Anomaly] | None
+
+
+async def _lists(listing: Listing, query: Query, rows: int) -> _Lists:
+    """New findings, and known issues: a few of them, unless they are what was asked for."""
+
+    async def find(known: bool, limit: int) -> Page[Anomaly]:
+        return await find_page(listing, replace(query, known=known, limit=limit))
+
+    if query.known:
+        return _Lists(None, await find(True, rows))
+    both = query.known is None and not query.cursor
+    return _Lists(await find(False, rows), await find(True, _FEW_ROWS) if both else None)
+
+
 class Pages:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -47,38 +65,34 @@ class Pages:
     async def overview(self, request: web.Request) -> web.Response:
         backend = self._backend
         filters = {name: text for name, text in request.query.items() if text and name != "cursor"}
-        query = parse_query(request.query)
+        only = request.query.get("list", "")
+        if only not in ("", "suspects"):
+            raise Problem(400, "list: must be suspects, or left out")
+        query = parse_query(request.query, besides="list")
         # A pasted id often brings a space along.
         query.search = (query.search or "").strip() or None
         run_id = query.run_id or query.search
-        new, known = await self._lists(query, query.limit if "limit" in filters else _ROWS)
+        rows = query.limit if "limit" in filters else _ROWS
+        anomalies = suspects = None
+        if only:
+            suspects = await _lists(backend.ledger.suspects, query, rows)
+        else:
+            anomalies = await _lists(backend.ledger.anomalies, query, rows)
+            if not query.cursor:
+                suspects = await _lists(backend.ledger.suspects, query, min(rows, _FEW_ROWS))
         return await _reply(
             request,
             "overview",
             query=query,
             filters=filters,
-            new=new,
-            known=known,
+            anomalies=anomalies,
+            suspects=suspects,
             exact=(await backend.ledger.runs(run_id))[:_SCOPES] if run_id else [],
             totals=await backend.ledger.totals(backend.clock()),
             activity=backend.activity(),
             watching={**backend.watching, "profile": backend.profile.name},
             settle=backend.limits.settle,
         )
-
-    async def _lists(
-        self, query: Query, rows: int
-    ) -> tuple[Page[Anomaly] | None, Page[Anomaly] | None]:
-        """New anomalies, and known issues: a few of them, unless they are what was asked for."""
-
-        async def find(known: bool, limit: int) -> Page[Anomaly]:
-            narrowed = replace(query, known=known, limit=limit)
-            return await find_page(self._backend.ledger.anomalies, narrowed)
-
-        if query.known:
-            return None, await find(True, rows)
-        both = query.known is None and not query.cursor
-        return await find(False, rows), await find(True, _KNOWN_ROWS) if both else None
 
     async def run(self, request: web.Request) -> web.Response:
         found = await find_run(self._backend.ledger, request, "/runs/")

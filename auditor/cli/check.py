@@ -22,8 +22,8 @@ from auditor.cli.parsing import Positional, as_typed
 from auditor.errors import UsageError
 from auditor.ledger.base import LedgerError
 from auditor.model.rules import Limits, Sees
-from auditor.replay.report import Format, Report, report_of_ledger, write_report
-from auditor.signals.log import Log
+from auditor.replay.report import FailOn, Format, Report, report_of_ledger, write_report
+from auditor.signals.log import FINDINGS, Log
 from auditor.text import redacted
 from auditor.units import Address, Duration, format_duration
 
@@ -40,6 +40,7 @@ class GateOptions(ProxyOptions):
         None, description="sqlite:///PATH or redis://..., to keep the facts (default: temporary)"
     )
     sees: Sees = Field("all", description="whether every client's calls reach this proxy")
+    fail_on: FailOn = Field("anomaly", description="fail on anomalies only, or on suspects too")
 
     @property
     def limits(self) -> Limits:
@@ -49,8 +50,8 @@ class GateOptions(ProxyOptions):
 class Options(GateOptions):
     """Run a command with AUDITOR_URL set to an auditing proxy, and report as `replay` does.
 
-    Exits with 1 on anomalies, else with the command's own code if it failed, else with 3 when
-    nothing could be audited. Bad input is 2.
+    Exits with 1 on anomalies (see --fail-on), else with the command's own code if it failed, else
+    with 3 when nothing could be audited. Bad input is 2.
     """
 
     format: Format = Field("table", description="how to write the report")
@@ -72,7 +73,8 @@ class Gate:
         await self._service.settled(max(options.horizon, options.command_deadline) + options.settle)
 
     async def report(self) -> Report:
-        report, activity = await report_of_ledger(self._service.ledger), self._service.activity()
+        report = await report_of_ledger(self._service.ledger, self._options.fail_on)
+        activity = self._service.activity()
         report.requests, report.matched = activity.requests, activity.matched
         report.dropped.update({reason: n for reason, n in activity.drops.items() if n})
         report.about = {
@@ -151,12 +153,12 @@ async def _check(options: Options) -> tuple[Report, int]:
 
 
 def run(options: Options) -> int:
-    # The report tells of each anomaly, so the log need not.
-    logging.getLogger("auditor.anomaly").disabled = True
+    # The report tells of each anomaly and suspect, so the log need not.
+    FINDINGS.disabled = True
     try:
         with Log("text" if options.log_format == "auto" else options.log_format):
             report, code = uvloop.run(_check(options))
     except LedgerError as error:
         raise UsageError(str(error)) from None
     write_report(report, options.format, sys.stdout)
-    return 1 if report.anomaly_count else code or report.exit_code
+    return 1 if report.failures else code or report.exit_code

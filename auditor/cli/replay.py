@@ -16,7 +16,7 @@ from auditor.profile import Profile, load_profile
 from auditor.replay.history import History
 from auditor.replay.load import Loader
 from auditor.replay.recorder import Readings
-from auditor.replay.report import Format, Report, write_report
+from auditor.replay.report import FailOn, Format, Report, write_report
 from auditor.replay.verdicts import verdict_on
 from auditor.units import Duration, format_duration
 
@@ -26,7 +26,8 @@ _LIMITS = {"settle", "command_deadline", "horizon", "sees"}
 class Options(StoreOptions, KnownOptions):
     """Audit exports and HAR files, as one history. It contacts nothing but a --store given to it.
 
-    Exits with 0 when clean, 1 on anomalies, 2 on bad input, and 3 when nothing could be audited.
+    Exits with 0 when clean, 1 on anomalies (see --fail-on), 2 on bad input, and 3 when nothing
+    could be audited.
     """
 
     files: Annotated[list[str], BeforeValidator(comma_separated), Positional("FILE")] = Field(
@@ -39,11 +40,14 @@ class Options(StoreOptions, KnownOptions):
         False, description="take each run's last reading as still true after the recording ends"
     )
     format: Format = Field("table", description="how to write the report")
+    fail_on: FailOn = Field("anomaly", description="fail on anomalies only, or on suspects too")
     settle: Duration | None = Field(
         None, description="how long store and wire may differ (default: an export's own, or 5s)"
     )
     command_deadline: Duration | None = Field(
-        None, description="how long a cancel or suspend may take (default: an export's own, or 60s)"
+        None,
+        description="how long a cancel, a trailing store or a slow poller may take "
+        "(default: an export's own, or 60s)",
     )
     horizon: Duration | None = Field(
         None, description="how long a check is pursued (default: an export's own, or 10m)"
@@ -110,7 +114,7 @@ def run(options: Options) -> int:
         from auditor.signals.known import KnownIssues
 
         known = KnownIssues(options.known_issues)
-    report = Report(replayed=True, known=known, now=time.time())
+    report = Report(replayed=True, known=known, now=time.time(), fail_on=options.fail_on)
     try:
         with closing(History()) as history:
             _audit(options, history, report)

@@ -10,7 +10,7 @@ import msgspec
 
 from auditor.ledger.base import StoredRun
 from auditor.model.facts import decode_facts
-from auditor.model.findings import Anomaly
+from auditor.model.findings import Anomaly, Suspect
 from auditor.replay.report import Report
 from auditor.replay.timeline import timeline_lines
 from auditor.text import printable
@@ -40,42 +40,59 @@ def write_json(report: Report, out: IO[str]) -> None:
     out.write(json.dumps(summary).removesuffix("}"))
     _write_array("anomalies", report.anomalies(), out)
     _write_array("known", report.anomalies(known=True), out)
+    _write_array("suspects", report.suspects(), out)
+    _write_array("known_suspects", report.suspects(known=True), out)
     out.write("}\n")
 
 
-def _case(report: Report, run: StoredRun, anomaly: Anomaly | None) -> Element:
+def _case(group: str, run: StoredRun, attempt: str = "") -> Element:
     """`printable` leaves only characters that XML allows."""
     run_id, scope = run.key
-    name = printable(f"{run_id} ({scope})" if scope else run_id)
-    group = f"auditor.{anomaly.kind if anomaly else 'runs'}"
-    case = Element("testcase", classname=group, name=name)
-    if anomaly and anomaly.known is None:
-        failure = SubElement(case, "failure", type=anomaly.kind, message=printable(anomaly.summary))
-        failure.text = "\n".join(timeline_lines(anomaly, run.lines))
-    elif anomaly:
-        SubElement(case, "skipped", message=printable(f"known issue: {anomaly.known}"))
-    elif run.verdict != "consistent":
+    name = run_id + (f" ({scope})" if scope else "") + (f", attempt {attempt}" if attempt else "")
+    return Element("testcase", classname=f"auditor.{group}", name=printable(name))
+
+
+def _run_case(report: Report, run: StoredRun) -> Element:
+    case = _case("runs", run)
+    if run.verdict != "consistent":
         SubElement(case, "skipped", message=printable(f"{run.reason}: {report.advice(run.reason)}"))
     return case
 
 
+def _finding_case(report: Report, run: StoredRun, finding: Anomaly) -> Element:
+    kind: str = finding.kind
+    message = finding.summary
+    if isinstance(finding, Suspect):
+        kind, message = f"suspect.{kind}", f"Suspect, not proven: {message} {finding.unproven}"
+    case = _case(kind, run, finding.attempt)
+    if report.fails(finding):
+        failure = SubElement(case, "failure", type=kind, message=printable(message))
+        failure.text = "\n".join(timeline_lines(finding, run.lines))
+    else:
+        why = message if finding.known is None else f"known issue: {finding.known}"
+        SubElement(case, "skipped", message=printable(why))
+    return case
+
+
 def write_junit(report: Report, out: IO[str]) -> None:
-    """One case for each anomaly, and for each run without one. Auditing nothing is an error."""
+    """A case for each anomaly, suspect and run with neither. Auditing nothing is an error."""
 
     def write(element: Element) -> None:
         out.write(tostring(element).decode("ascii") + "\n")
 
     errors = int(not report.audited)
-    skipped = report.runs["inconclusive"] + report.known_count
-    tests = report.runs["consistent"] + report.anomaly_count + skipped + errors
-    counts = f'tests="{tests}" failures="{report.anomaly_count}" errors="{errors}"'
+    findings = report.anomaly_count + report.known_count
+    findings += report.suspect_count + report.known_suspect_count
+    skipped = report.runs["inconclusive"] - report.suspected.count + findings - report.failures
+    tests = report.runs["consistent"] + report.failures + skipped + errors
+    counts = f'tests="{tests}" failures="{report.failures}" errors="{errors}"'
     out.write('<?xml version="1.0" encoding="UTF-8"?>\n')
     out.write(f'<testsuites {counts}>\n<testsuite name="auditor" {counts} skipped="{skipped}">\n')
-    for run in report.flagged:
-        for anomaly in run.anomalies:
-            write(_case(report, run, anomaly))
+    for run in report.runs_with_findings():
+        for finding in (*run.anomalies, *run.suspects):
+            write(_finding_case(report, run, finding))
     for run in report.unflagged:
-        write(_case(report, run, None))
+        write(_run_case(report, run))
     if errors:
         case = Element("testcase", classname="auditor", name="coverage")
         SubElement(case, "error", message="nothing could be audited")
@@ -91,12 +108,13 @@ def write_html(report: Report, out: IO[str]) -> None:
 
     notes = report.remarks
     notes += [f"{reason}: {report.advice(reason)}." for reason in sorted(report.reasons)]
-    timelines = {r.key: decode_facts(r.lines) for r in islice(report.flagged, _PAGE_TIMELINES)}
+    drawn = islice(report.runs_with_findings(), _PAGE_TIMELINES)
     page = render_report(
         runs=report.runs,
         reasons=report.reasons,
         anomalies=chain(report.anomalies(), report.anomalies(known=True)),
-        timelines=timelines,
+        suspects=chain(report.suspects(), report.suspects(known=True)),
+        timelines={run.key: decode_facts(run.lines) for run in drawn},
         about=report.about,
         notes=notes,
     )

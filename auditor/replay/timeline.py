@@ -1,4 +1,4 @@
-"""The few lines of a run's timeline that are shown under an anomaly."""
+"""The few lines of a run's timeline that are shown under an anomaly or a suspect."""
 
 from auditor.judge import describe, ordered
 from auditor.model.facts import decode_facts

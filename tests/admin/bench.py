@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import aiohttp
+from msgspec.structs import asdict
 from prometheus_client import CollectorRegistry
 from yarl import URL
 
@@ -12,11 +13,12 @@ from auditor.judge import judge
 from auditor.ledger import open_ledger
 from auditor.ledger.base import Commit, Entry, Identity
 from auditor.model.facts import FORMAT, Claim, Reading, decode_facts, encode_facts
+from auditor.model.findings import Suspect
 from auditor.model.rules import Limits
 from auditor.profile import load_profile
 from auditor.units import HostPort
 
-LIMITS = Limits()
+LIMITS = Limits(trusted=True, sees="all")
 #: How long after a bench's start its clock stands, which is time enough for any verdict.
 LATER = 3600
 AWKWARD_IDS = [
@@ -80,8 +82,11 @@ class Bench:
     def add(self, fact):
         self.posted.append(fact)
 
-    async def record(self, run_id, facts, scope="", known=None):
-        """Store and judge one run, whose times are seconds from the bench's start."""
+    async def record(self, run_id, facts, scope="", known=None, unproven=None):
+        """Store and judge one run, whose times are seconds from the bench's start.
+
+        With `unproven`, what the judge proves is stored as a suspect with that text.
+        """
         for fact in facts:
             fact.run_id, fact.scope = run_id, scope
             fact.begin, fact.end = fact.begin + self.start, fact.end + self.start
@@ -92,6 +97,10 @@ class Bench:
         for anomaly in found.anomalies:
             anomaly.known = known
         commit = Commit(lease, b"", False, b"", found.verdict, found.reason, None, found.anomalies)
+        if unproven:
+            doubt = {"doubt": "retry", "unproven": unproven}
+            commit.suspects = [Suspect(**asdict(each), **doubt) for each in commit.anomalies]
+            commit.verdict, commit.reason, commit.anomalies = "inconclusive", "suspect", []
         await self.ledger.commit([commit], self.now, False)
 
     async def call(self, path, method="GET", **options):

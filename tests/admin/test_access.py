@@ -5,7 +5,7 @@ import pytest
 from tests.admin.bench import open_bench
 
 CLAIM = {"run_id": "r", "status": "completed", "source": "sdk"}
-READS = ["/", "/runs/r", "/api/anomalies", "/api/runs/r", "/api/facts/r"]
+READS = ["/", "/runs/r", "/api/anomalies", "/api/suspects", "/api/runs/r", "/api/facts/r"]
 TOKENS = {"read_token": "reader", "write_token": "writer\n"}
 
 

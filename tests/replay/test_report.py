@@ -1,5 +1,7 @@
 """The four formats, the exit codes, and run ids that are not to be trusted."""
 
+import io
+import json
 import os
 import pty
 import subprocess
@@ -8,6 +10,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from auditor.ledger.base import StoredRun
+from auditor.replay.report import Report, write_report
+from auditor.signals.known import KnownIssues
+from tests.ledger.samples import anomaly, line, suspect
 from tests.replay.hars import execute, har, stored
 from tests.support.processes import AUDITOR
 
@@ -68,6 +74,71 @@ def test_a_known_issue_is_shown_and_does_not_fail(replay_har, file, format):
     assert "fixed upstream" in result.out
     if format == "json":
         assert (len(result.json["anomalies"]), len(result.json["known"])) == (0, 1)
+
+
+def suspected(run_id, anomalies=(), verdict="inconclusive"):
+    return StoredRun(
+        key=(run_id, ""),
+        lines=line(run_id),
+        verdict=verdict,
+        reason="",
+        anomalies=list(anomalies),
+        suspects=[suspect(run_id, kind="stale_read", unproven=f"A retry of {ODD} would do it.")],
+    )
+
+
+def written(runs, **options):
+    """The exit code, and the report in each format."""
+    report, texts = Report(**options), {}
+    for run in runs:
+        report.add(run)
+    for format in "json", "table", "junit", "html":
+        write_report(report, format, out := io.StringIO())
+        texts[format] = out.getvalue()
+    suite = ElementTree.fromstring(texts["junit"])[0]
+    for name, tag in {"tests": "testcase", "failures": "failure", "skipped": "skipped"}.items():
+        assert int(suite.get(name)) == len(list(suite.iter(tag))), name
+    assert (int(suite.get("failures")) > 0, suite.get("errors")) == (report.exit_code == 1, "0")
+    return report.exit_code, texts
+
+
+@pytest.mark.parametrize("verdict", ["inconclusive", "pending"])
+@pytest.mark.parametrize(("fail_on", "expected"), [("anomaly", 0), ("suspect", 1)])
+def test_a_suspect_was_audited_and_fails_only_on_request(verdict, fail_on, expected):
+    code, texts = written([suspected(ODD, verdict=verdict)], fail_on=fail_on)
+    assert code == expected
+    for text in texts.values():
+        assert "would do it" in text and "othing could be audited" not in text
+    document = json.loads(texts["json"])
+    assert document["runs"] == {"consistent": 0, "anomaly": 0, "inconclusive": 1}
+    assert "--fail-on" in document["inconclusive"]["suspect"]["advice"]
+    assert (document["anomalies"], document["suspects"][0]["run_id"]) == ([], ODD)
+    assert "Audited 1 of 1 run. No anomalies. 1 suspect" in texts["table"]
+    assert all(line.isprintable() for line in texts["table"].split("\n"))
+    assert "<img src=x>" not in texts["html"] and "but there are suspects" in texts["html"]
+
+
+def test_one_run_may_have_anomalies_of_several_attempts_and_a_suspect():
+    proven = [anomaly("r", id=n, attempt=n) for n in "12"]
+    code, texts = written([suspected("r", proven, "anomaly")])
+    document = json.loads(texts["json"])
+    assert (code, len(document["anomalies"]), len(document["suspects"])) == (1, 2, 1)
+    assert "2 anomalies. 1 suspect" in texts["table"]
+    cases = ElementTree.fromstring(texts["junit"]).iter("testcase")
+    assert [(case.get("classname"), case.get("name")) for case in cases] == [
+        ("auditor.wrong_outcome", "r, attempt 1"),
+        ("auditor.wrong_outcome", "r, attempt 2"),
+        ("auditor.suspect.stale_read", "r"),
+    ]
+    assert texts["html"].count('<svg class="timeline"') == 1
+
+
+def test_a_known_suspect_fails_nothing(file):
+    rules = KnownIssues(file("- {kind: stale_read, reason: fixed upstream, expiry: 2999-01-01}"))
+    code, texts = written([suspected("r")], known=rules, fail_on="suspect")
+    assert code == 0 and all("fixed upstream" in text for text in texts.values())
+    document = json.loads(texts["json"])
+    assert [len(document[name]) for name in ("suspects", "known_suspects", "known")] == [0, 1, 0]
 
 
 @pytest.mark.parametrize(("format", "shown"), [("table", b"\\xe9"), ("html", "é".encode())])

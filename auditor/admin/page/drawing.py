@@ -40,10 +40,11 @@ class Span:
 
 @dataclass(frozen=True)
 class Bracket:
-    """Joins the evidence of one anomaly."""
+    """Joins the evidence of one anomaly or suspect."""
 
     line: Span
     chips: list[Chip]
+    proven: bool
 
     @property
     def sign(self) -> float:
@@ -66,9 +67,9 @@ class Drawing:
 
 
 def draw(events: Sequence[Event]) -> Drawing:
-    anomalies = sorted({number for event in events for number in event.proves})
+    findings = sorted({number for event in events for number in event.proves})
     placed = _lanes(events)
-    gutter = _BRACKET * len(anomalies)
+    gutter = _BRACKET * len(findings)
     appearing = dict.fromkeys([*(placed[event.lane] for event in events), STORE])
     order = sorted(appearing, key=lambda lane: _GROUPS.index(lane.group))
     lanes = {
@@ -86,10 +87,11 @@ def draw(events: Sequence[Event]) -> Drawing:
         y += _ROW
 
     brackets = []
-    for n, number in enumerate(anomalies):
+    for n, number in enumerate(findings):
         cited = [chip for chip in chips if number in chip.event.proves]
         x = lanes[STORE] - _LANE / 2 - gutter + _BRACKET * (n + 0.5)
-        brackets.append(Bracket(Span(x, cited[0].y, cited[-1].y), cited))
+        proven = number not in cited[0].event.unproven
+        brackets.append(Bracket(Span(x, cited[0].y, cited[-1].y), cited, proven))
     return Drawing(
         width=_AXIS + _LANE * len(lanes) + gutter,
         height=y + 12,

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from auditor.model.facts import Claim, Command, Fact, Gap, Listener, Mention, Reading, Refusal
-from auditor.model.findings import Anomaly
+from auditor.model.findings import Anomaly, Suspect
 
 #: Past this many events, only the run's two ends and the surroundings of its evidence are drawn.
 MAX_EVENTS = 40
@@ -54,9 +54,13 @@ class Event:
     count: int = 1
     #: The earlier event that it repeats, with nothing else in their lane between them.
     repeats: "Event | None" = None
-    #: The positions of the anomalies whose evidence it is.
+    #: The positions of the findings whose evidence it is, and which of those are only suspects.
     proves: set[int] = field(default_factory=set)
+    unproven: set[int] = field(default_factory=set)
+    #: It is the first fact of an anomaly's evidence, or of a suspect's.
     contradicted: bool = False
+    doubted: bool = False
+    attempt: str = ""
     #: How many events before it are left out.
     skipped: int = 0
 
@@ -65,9 +69,10 @@ class Event:
         return self.lane, self.label, self.detail
 
 
-def events_of(facts: Sequence[Fact], anomalies: Sequence[Anomaly]) -> list[Event]:
+def events_of(facts: Sequence[Fact], findings: Sequence[Anomaly]) -> list[Event]:
     events = [event for fact in facts for event in _events(fact)]
-    _mark_evidence(events, anomalies)
+    _mark_evidence(events, findings)
+    _tell_attempts_apart(events)
     events.sort(key=lambda event: (event.at, bool(event.closes) - bool(event.opens)))
     return _trimmed(_folded(_without_plain_endings(events)))
 
@@ -105,12 +110,16 @@ def _event(fact: Claim | Command | Refusal | Mention | Reading | Gap) -> Event:
             status = label if len(fact.statuses) == 1 else None
             detail = _joined(fact.role, _spelling(fact.native, label), fact.error_type)
             answers = fact.call if fact.role == "result" else ""
-            return Event(fact.end, lane, label, detail, status, answers=answers)
+            return Event(
+                fact.end, lane, label, detail, status, answers=answers, attempt=fact.attempt
+            )
         case Reading():
             label = fact.status or _NO_STATUS.get(fact.outcome, fact.outcome)
             broken = (invariant.name for invariant in fact.broken)
             detail = _joined(*broken, _spelling(fact.native, label), fact.error_type, fact.reason)
-            return Event(fact.end, STORE, label, detail, fact.status)
+            if fact.outcome == "absent" and fact.reason:
+                detail = _joined("not trusted", fact.reason.replace("_", " "))
+            return Event(fact.end, STORE, label, detail, fact.status, attempt=fact.attempt)
         case Command():
             return Event(fact.begin, COMMANDS, fact.verb, _joined(fact.state, *fact.statuses))
         case Refusal():
@@ -129,11 +138,19 @@ def _joined(*words: str) -> str:
     return " · ".join(word for word in words if word)
 
 
-def _mark_evidence(events: list[Event], anomalies: Sequence[Anomaly]) -> None:
+def _tell_attempts_apart(events: list[Event]) -> None:
+    """A run's only attempt goes without saying."""
+    known = [event for event in events if event.attempt]
+    if len({event.attempt for event in known}) > 1:
+        for event in known:
+            event.detail = _joined(f"attempt {event.attempt}", event.detail)
+
+
+def _mark_evidence(events: list[Event], findings: Sequence[Anomaly]) -> None:
     """Evidence that the timeline has since collapsed into a repeat is put back."""
     known = {(event.at, event.look): event for event in events}
-    for number, anomaly in enumerate(anomalies):
-        for position, fact in enumerate(anomaly.evidence):
+    for number, finding in enumerate(findings):
+        for position, fact in enumerate(finding.evidence):
             cites = list(_events(fact))
             # What counts of a listener is how it ended, or that it had not.
             for nth, cited in enumerate(cites[-1:] if isinstance(fact, Listener) else cites):
@@ -142,7 +159,11 @@ def _mark_evidence(events: list[Event], anomalies: Sequence[Anomaly]) -> None:
                     cited.count = 0
                     events.append(cited)
                 event.proves.add(number)
-                event.contradicted |= position == nth == 0
+                if isinstance(finding, Suspect):
+                    event.unproven.add(number)
+                    event.doubted |= position == nth == 0
+                else:
+                    event.contradicted |= position == nth == 0
 
 
 def _without_plain_endings(events: list[Event]) -> list[Event]:

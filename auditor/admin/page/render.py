@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib.resources import files
 from itertools import islice
@@ -19,7 +19,7 @@ from auditor.admin.page.events import events_of
 from auditor.judge import describe, ordered
 from auditor.ledger.base import StoredRun
 from auditor.model.facts import Fact, RunKey, decode_facts, parts_of
-from auditor.model.findings import Anomaly, Verdict
+from auditor.model.findings import Anomaly, Suspect, Verdict
 from auditor.model.statuses import STATUSES
 from auditor.text import printable
 from auditor.units import format_duration
@@ -50,14 +50,15 @@ class RunView:
     anomalies: Sequence[Anomaly]
     #: In order.
     facts: Sequence[Fact]
+    suspects: Sequence[Anomaly] = ()
 
     @classmethod
     def of(cls, run: StoredRun) -> Self:
         facts = ordered(decode_facts(run.lines))
-        return cls(run.key, run.verdict, run.reason, run.anomalies, facts)
+        return cls(run.key, run.verdict, run.reason, run.anomalies, facts, run.suspects)
 
     def draw(self) -> drawing.Drawing:
-        return drawing.draw(events_of(self.facts, self.anomalies))
+        return drawing.draw(events_of(self.facts, [*self.anomalies, *self.suspects]))
 
 
 _environment = Environment(
@@ -100,39 +101,53 @@ def render(template: str, **values: object) -> str:
     return _environment.get_template(f"{template}.html").render(values)
 
 
+@dataclass
+class _Listed:
+    """The anomalies of a report, or its suspects: the first ones, and counts of all by kind."""
+
+    first: list[Anomaly] = field(default_factory=list)
+    kinds: Counter[str] = field(default_factory=Counter)
+    known: Counter[str] = field(default_factory=Counter)
+    by_run: defaultdict[RunKey, list[Anomaly]] = field(default_factory=lambda: defaultdict(list))
+
+    @classmethod
+    def of(cls, findings: Iterable[Anomaly]) -> Self:
+        listed = cls()
+        for finding in findings:
+            listed.kinds[finding.kind] += 1
+            listed.known[finding.kind] += bool(finding.known)
+            if len(listed.first) < MAX_LISTED:
+                listed.first.append(finding)
+                listed.by_run[finding.run_id, finding.scope].append(finding)
+        return listed
+
+
 def render_report(
     *,
     runs: Mapping[str, int],
     reasons: Mapping[str, int],
     anomalies: Iterable[Anomaly],
+    suspects: Iterable[Suspect] = (),
     timelines: Mapping[RunKey, Sequence[Fact]],
     about: Mapping[str, str],
     notes: Sequence[str] = (),
 ) -> str:
     """One HTML file that needs no other. A run with no timeline is drawn from its evidence."""
-    listed: list[Anomaly] = []
-    kinds: Counter[str] = Counter()
-    known: Counter[str] = Counter()
-    for anomaly in anomalies:
-        kinds[anomaly.kind] += 1
-        known[anomaly.kind] += bool(anomaly.known)
-        if len(listed) < MAX_LISTED:
-            listed.append(anomaly)
-    by_run: defaultdict[RunKey, list[Anomaly]] = defaultdict(list)
-    for anomaly in listed:
-        by_run[anomaly.run_id, anomaly.scope].append(anomaly)
+    proven, unproven = _Listed.of(anomalies), _Listed.of(suspects)
     views = []
-    for key, found in islice(by_run.items(), MAX_DRAWN):
-        facts = timelines.get(key) or [fact for anomaly in found for fact in anomaly.evidence]
-        views.append(RunView(key, "anomaly", "", found, ordered(facts)))
+    for key in islice(proven.by_run | unproven.by_run, MAX_DRAWN):
+        found, suspected = proven.by_run.get(key, []), unproven.by_run.get(key, [])
+        evidence = (fact for finding in (*found, *suspected) for fact in finding.evidence)
+        facts = ordered(timelines.get(key) or list(evidence))
+        views.append(
+            RunView(key, "anomaly" if found else "inconclusive", "", found, facts, suspected)
+        )
     return render(
         "report",
         runs=runs,
         reasons=reasons,
-        kinds=kinds,
-        known=known,
-        listed=listed,
-        unlisted=kinds.total() - len(listed),
+        anomalies=proven,
+        suspects=unproven,
         views=views,
         anchors={view.key: f"run-{number}" for number, view in enumerate(views, 1)},
         about=about,

@@ -16,7 +16,7 @@ KINDS: dict[Kind, str] = {
     "self_contradiction": "A stream contradicted itself",
     "ignored_command": "An accepted command had no effect",
     "false_refusal": "Refused, though the store bears the caller out",
-    "step_contradiction": "The stored steps belie the outcome",
+    "step_contradiction": "The steps do not match the run's status",
     "retry_after_terminal": "A finished run was retried as if it could change",
     "error_mismatch": "Told one error, stored another",
 }
@@ -30,6 +30,7 @@ REASONS: dict[Reason, str] = {
     "moved_on": "The status can move on unseen, and the store was read too late to tell.",
     "deleted": "The record was deleted before it could be checked.",
     "gap": "Some traffic went unobserved, and it could explain what was seen.",
+    "suspect": "Wire and store disagree, but something unseen could explain it.",
     "profile_changed": "The profile changed while the run was being checked.",
 }
 
@@ -46,6 +47,7 @@ SIGNS = {
     "consistent": "✓",
     "anomaly": "≠",
     "inconclusive": "?",
+    "suspect": "?",
 }
 
 

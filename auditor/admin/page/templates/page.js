@@ -58,8 +58,8 @@ function sift(form) {
 }
 
 // Where a drawing is wider than the screen, start at the contradiction.
-for (const box of document.querySelectorAll(".scroll:has(.contradicted)")) {
-  const [chip, frame] = [box.querySelector(".contradicted"), box].map((e) => e.getBoundingClientRect());
+for (const box of document.querySelectorAll(".scroll:has(.contradicted, .doubted)")) {
+  const [chip, frame] = [box.querySelector(".contradicted, .doubted"), box].map((e) => e.getBoundingClientRect());
   if (chip.right > frame.right) box.scrollLeft = chip.left - frame.left - 12;
 }
 if (byId("refresh")) keepFresh();
