@@ -59,6 +59,13 @@ class Finding(NamedTuple):
     mend: str = ""
 
 
+def _profile(profile: Profile) -> Finding:
+    if profile.traits.final or profile.store.attempt:
+        return Finding("ok", f"{profile.name} is valid")
+    text = f"{profile.name} is valid, but has neither `final` nor `store.attempt`"
+    return Finding("warn", text, "Add those that fit the engine, or some lies stay suspects.")
+
+
 async def _upstream(options: Options) -> Finding:
     shown = redacted(options.upstream)
     client = HttpClient(options.upstream, timeout=options.store_timeout, ca_file=options.ca_file)
@@ -214,7 +221,7 @@ async def _examine(options: Options) -> AsyncIterator[tuple[str, Finding]]:
         yield "profile", Finding("FAIL", str(error), f"{mend} `auditor profile list` has examples.")
     if profile:
         key = _key(options, profile)
-        yield "profile", Finding("ok", f"{profile.name} is valid")
+        yield "profile", _profile(profile)
     yield "upstream", await _tried(_upstream(options), "Correct --upstream or --ca-file.")
     if profile:
         mend = "Correct --store or its credential."

@@ -60,6 +60,10 @@ def test_a_sound_set_up_passes_and_nothing_is_created(doctor, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_profile_that_rules_out_no_retry_is_a_warning(doctor, tmp_path):
+    assert_finds(doctor(profile=profile(tmp_path)), 0, profile="warn.*`store.attempt`.*suspects")
+
+
 def test_every_fault_is_told_in_one_go(doctor, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("not a ledger: [")
     nowhere = f"http://user:hunter2@127.0.0.1:{free_port()}"

@@ -21,7 +21,7 @@ spec:
             - {name: AUDITOR_UPSTREAM, value: "http://$(POD_IP):$(ENGINE_PORT)"}
             - {name: AUDITOR_LISTEN, value: "0.0.0.0:9463"}
             - {name: AUDITOR_ADMIN, value: "0.0.0.0:9464"}
-            # Required, since replicas with a ledger each would accuse an honest engine.
+            # Required, since replicas with a ledger each see only part of a run, and prove less.
             - name: AUDITOR_LEDGER
               valueFrom: {secretKeyRef: {name: auditor, key: AUDITOR_LEDGER}}
           ports:
