@@ -64,6 +64,18 @@ async def test_two_clicks_from_an_alert_to_the_evidence(page, tmp_path):
     assert subprocess.run([*AUDITOR, "replay", saved], capture_output=True).returncode == 1
 
 
+async def test_a_suspect_appears_by_itself_and_its_text_stays_text(page, bench):
+    await bench.record("fine", honest())
+    await page.goto(bench.url)
+    await expect(page.locator("#suspects")).to_be_empty()
+    await bench.record("unproven", lie(), unproven=MARKUP)
+    await expect(page.get_by_role("link", name="1 suspect")).to_be_visible()
+    await assert_only_text(page)
+    await page.locator("#suspects").get_by_role("link", name="unproven").click()
+    await expect(page.locator(".chip.doubted")).to_contain_text("in doubt")
+    await assert_only_text(page)
+
+
 async def test_every_run_id_links_to_its_own_page(page, bench):
     for run_id in AWKWARD_IDS:
         await bench.record(run_id, lie())
