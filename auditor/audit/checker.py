@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from itertools import zip_longest
 from math import ceil
 
 import msgspec
@@ -12,10 +13,10 @@ from auditor.audit.link import Link
 from auditor.audit.reader import TURN, Reader
 from auditor.audit.recent import Recent
 from auditor.audit.reporter import Reporter
-from auditor.judge import compact, interpretable, judge
+from auditor.judge import compact, differ, interpretable, judge, limits_of, origin
 from auditor.ledger.base import Commit, Fleet, Identity, Lease, Ledger, LedgerError
 from auditor.model.facts import Claim, Fact, Gap, Reading, decode_facts, dialect, encode_facts
-from auditor.model.findings import Check, Judgement, Kind, Verdict
+from auditor.model.findings import Anomaly, Check, Judgement, Kind, Suspect, Verdict
 from auditor.model.rules import Traits
 from auditor.signals.metrics import Metrics
 
@@ -44,6 +45,16 @@ class _Memo(msgspec.Struct, array_like=True, gc=False):
     #: What has been reported: anomalies by kind, and checks by `_stamp`.
     kinds: tuple[Kind, ...] = ()
     checks: tuple[float, ...] = ()
+    #: The attempt of each of `kinds`. Format 1 has none.
+    attempts: tuple[str, ...] = ()
+    #: The suspects in the ledger, each with its doubt.
+    suspects: dict[str, str] = {}
+
+    def has(self, anomaly: Anomaly) -> bool:
+        return any(
+            kind == anomaly.kind and not differ(attempt, anomaly.attempt)
+            for kind, attempt in zip_longest(self.kinds, self.attempts, fillvalue="")
+        )
 
 
 _encode_memo = msgspec.msgpack.Encoder().encode
@@ -73,14 +84,14 @@ class Checker:
         metrics: Metrics,
     ) -> None:
         self._ledger, self._traits, self._limits = ledger, traits, identity.limits
-        self._digest, self._dialect = identity.digest, dialect(identity.digest)
-        self._origin = self._dialect + identity.replica
+        self._dialect = dialect(identity.digest)
+        self._origin = origin(self._dialect, identity.limits, identity.replica)
         self._link, self._reader, self._reporter = link, reader, reporter
         self._clock, self._metrics = clock, metrics
         self._lease_time = TURN + read_timeout + 1
         self._fleet = Fleet(seen_until=0.0, gaps=[])
         self._reading: set[asyncio.Task[None]] = set()
-        self._done: list[tuple[Commit, list[Check]]] = []
+        self._done: list[tuple[Commit, list[Check], list[Suspect]]] = []
         #: Other replicas' stores that have proved to be this one's too.
         self._same_store: Recent[str, bool] = Recent(10_000)
         self._said_fault = False
@@ -133,11 +144,11 @@ class Checker:
         done, self._done = self._done, []
         if not done:
             return
-        commits = [commit for commit, _ in done]
+        commits = [commit for commit, _, _ in done]
         accepted = await self._ledger.commit(commits, self._clock.now(), self._reporter.outbox)
-        for (commit, checks), stored in zip(done, accepted, strict=True):
-            if stored and (checks or commit.anomalies):
-                self._reporter.report(checks, commit.anomalies, ())
+        for (commit, checks, suspects), stored in zip(done, accepted, strict=True):
+            if stored and (checks or commit.anomalies or suspects):
+                self._reporter.report(checks, commit.anomalies, suspects)
 
     def _examine(self, lease: Lease) -> None:
         try:
@@ -163,14 +174,16 @@ class Checker:
         return read_at is not None and read_at <= self._clock.now()
 
     def _judge(self, facts: list[Fact], fleet: Fleet) -> Judgement:
-        ours, now = interpretable(facts, self._digest), self._clock.now()
-        return judge(ours, fleet.gaps, self._traits, self._limits, now, fleet.seen_until)
+        ours, now = interpretable(facts, self._dialect), self._clock.now()
+        limits = limits_of(ours, self._limits)
+        return judge(ours, fleet.gaps, self._traits, limits, now, fleet.seen_until)
 
     async def _read_and_judge(
         self, lease: Lease, memo: _Memo, facts: list[Fact], fleet: Fleet
     ) -> None:
         try:
-            reading = await self._reader.read(lease.key, urgent=memo.urgent)
+            caller = next((fact.caller for fact in facts if type(fact) is Claim), "")
+            reading = await self._reader.read(lease.key, caller, urgent=memo.urgent)
             reading = self._vetted(reading, facts) if reading else self._given_up(lease, facts)
             if reading:
                 reading.origin = self._origin
@@ -223,16 +236,23 @@ class Checker:
         judgement: Judgement,
         reading: Reading | None,
     ) -> None:
-        for anomaly in judgement.anomalies:
-            anomaly.known = self._reporter.known(anomaly, self._clock.now())
-        anomalies = [anomaly for anomaly in judgement.anomalies if anomaly.kind not in memo.kinds]
+        self._reader.signs.note(judgement.signs, first=not lease.memo)
+        findings = [*judgement.anomalies, *judgement.suspects]
+        for finding in findings:
+            finding.known = self._reporter.known(finding, self._clock.now())
+        anomalies = [anomaly for anomaly in judgement.anomalies if not memo.has(anomaly)]
+        suspects = [suspect for suspect in judgement.suspects if not memo.has(suspect)]
+        doubts: dict[str, str] = {suspect.id: suspect.doubt for suspect in suspects}
+        raised = [suspect for suspect in suspects if suspect.id not in memo.suspects]
         reported = set(memo.checks)
-        checks = [check for check in judgement.checks if _stamp(check) not in reported]
+        # A suspect's check is reported with it, and again once it is settled.
+        checks = [c for c in judgement.checks if not c.suspect and _stamp(c) not in reported]
         reported.update(map(_stamp, checks))
+        checks += [check for check in judgement.checks if check.suspect in raised]
 
         tidy = len(facts) > (_TIDY_PENDING if judgement.verdict == "pending" else _TIDY)
         if tidy:
-            kept = compact(facts, self._limits, judgement.anomalies)
+            kept = compact(facts, limits_of(facts, self._limits), findings)
             if any(type(fact) is Gap and fact not in facts for fact in kept):
                 self._metrics.drop("long_timeline")
             ends = {fact.end for fact in kept} | {fact.until for fact in kept}
@@ -246,12 +266,16 @@ class Checker:
             len(lines) + (0 if tidy else len(lease.lines)),
             judgement.read_at,
             judgement.urgent,
-            (*memo.kinds, *(anomaly.kind for anomaly in anomalies)),
+            (*(anomaly.kind for anomaly in anomalies), *memo.kinds),
             tuple(reported),
+            (*(anomaly.attempt for anomaly in anomalies), *memo.attempts),
+            doubts,
         )
         verdict, reason, due = judgement.verdict, judgement.reason, judgement.due_at
         commit = Commit(lease, lines, tidy, _encode_memo(left), verdict, reason, due, anomalies)
-        self._done.append((commit, checks))
+        if doubts != memo.suspects:
+            commit.suspects = suspects
+        self._done.append((commit, checks, raised))
 
     def _leave_alone(self, lease: Lease, memo: _Memo) -> None:
         """A run of another profile or format waits for a replica of its own, while one lives."""
@@ -261,7 +285,7 @@ class Checker:
         elif verdict == "pending":
             verdict, reason = "inconclusive", "profile_changed"
             self._metrics.checks.counts[verdict, reason] += 1
-        self._done.append((Commit(lease, b"", False, lease.memo, verdict, reason, due), []))
+        self._done.append((Commit(lease, b"", False, lease.memo, verdict, reason, due), [], []))
 
     def _set_aside(self, lease: Lease) -> None:
         """A fault of the auditor's own on one run must not end the audit of the others."""
@@ -269,4 +293,6 @@ class Checker:
         if not self._said_fault:
             self._said_fault = True
             _log.exception("A run could not be judged", extra={"fields": {"run_id": lease.key[0]}})
-        self._done.append((Commit(lease, b"", False, lease.memo, "inconclusive", "gap", None), []))
+        self._done.append(
+            (Commit(lease, b"", False, lease.memo, "inconclusive", "gap", None), [], [])
+        )

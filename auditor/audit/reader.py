@@ -3,11 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from auditor.audit.allowance import Allowance
 from auditor.audit.clock import Clock
+from auditor.audit.controls import Controls
 from auditor.audit.recent import Recent
-from auditor.model.facts import Claim, Reading, Refusal, RunKey
+from auditor.audit.sign_tracker import SignTracker
+from auditor.model.facts import Claim, Command, Reading, Refusal, RunKey
 from auditor.model.rules import Limits
 from auditor.model.statuses import ACTIVE, AT_REST, Status
 from auditor.profile import Interpreter, Profile
@@ -53,6 +56,8 @@ class Reader:
         self._lent: Recent[RunKey, Headers] = Recent(200_000)
         self._shared_headers: Recent[Headers, Headers] = Recent(10_000)
         self._said_unreadable = float("-inf")
+        self._controls = Controls()
+        self.signs = SignTracker(limits.horizon)
         #: Takes the readings that claims call for.
         self.deliver: Callable[[Reading], None] = lambda reading: None
         #: No read begins before this time.
@@ -81,7 +86,8 @@ class Reader:
         key, told = (claim.run_id, claim.scope), claim.statuses
         last = self._last.get(key)
         rests = ACTIVE.isdisjoint(told)
-        if not told or not (rests or (claim.role == "snapshot" and last and last[0] in AT_REST)):
+        stale = claim.role == "snapshot" and last and last[0] in AT_REST
+        if not told or not (rests or stale or claim.role == "start"):
             return False
         if last:
             stored, when, told_then = last
@@ -91,7 +97,7 @@ class Reader:
                 return False
             if told == told_then and claim.end - when < self._limits.settle / 4:
                 return False
-        return self._start(key, told, urgent=not claim.row)
+        return self._start(key, claim.caller, told, urgent=(rests or bool(stale)) and not claim.row)
 
     def out_of_touch(self, claim: Claim) -> bool:
         """Whether another replica may have seen the run come to rest. True once in a while."""
@@ -101,12 +107,13 @@ class Reader:
         self._last.put(claim.key, (None, claim.end, ()))
         return True
 
-    def refused(self, refusal: Refusal) -> None:
-        if self._can_read(refusal.key):
-            self._start(refusal.key, (), urgent=False)
+    def look(self, fact: Refusal | Command) -> None:
+        """Read at once what the run was when it was refused, or told to stop."""
+        if self._can_read(fact.key):
+            self._start(fact.key, fact.caller, (), urgent=False)
 
-    async def read(self, key: RunKey, *, urgent: bool) -> Reading | None:
-        """A reading that the judge asked for; None if it must wait."""
+    async def read(self, key: RunKey, caller: str, *, urgent: bool) -> Reading | None:
+        """A reading that the judge asked for, of a run told to `caller`; None if it must wait."""
         asked = self._clock.now()
         async with self._turns:
             if key in self._under_way:
@@ -115,7 +122,7 @@ class Reader:
                 self._metrics.drop("read_deferred")
                 return None
             self._under_way[key] = None
-            return await self._read(key, ())
+            return await self._read(key, caller, ())
 
     async def finish(self) -> None:
         self.paused_until = float("inf")
@@ -131,7 +138,7 @@ class Reader:
         now = self._clock.now()
         return now >= self.paused_until and self._allowance.take(now, urgent=urgent)
 
-    def _start(self, key: RunKey, told: Told, *, urgent: bool) -> bool:
+    def _start(self, key: RunKey, caller: str, told: Told, *, urgent: bool) -> bool:
         if key in self._under_way:
             self._under_way[key] = told
             return True
@@ -139,31 +146,44 @@ class Reader:
             self._metrics.drop("read_deferred")
             return False
         self._under_way[key] = None
-        task = asyncio.create_task(self._read_and_deliver(key, told))
+        task = asyncio.create_task(self._read_and_deliver(key, caller, told))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return True
 
-    async def _read_and_deliver(self, key: RunKey, told: Told) -> None:
-        self.deliver(await self._read(key, told))
+    async def _read_and_deliver(self, key: RunKey, caller: str, told: Told) -> None:
+        self.deliver(await self._read(key, caller, told))
 
-    async def _read(self, key: RunKey, told: Told) -> Reading:
+    async def _read(self, key: RunKey, caller: str, told: Told) -> Reading:
         lent = self._lent.get(key) if self._borrows else None
-        begin = self._clock.now()
+        headers, credential = (dict(lent), str(hash(lent))) if lent else ({}, "")
+        begin, current = self._clock.now(), self.signs.current
         try:
             fetched = _NO_CREDENTIAL
             if self._can_read(key):
-                fetched = await self._source.fetch(key, dict(lent) if lent else {})
+                fetched = await self._source.fetch(key, headers)
         finally:
             overtaken = self._under_way.pop(key)
-        credential = str(hash(lent)) if lent else ""
         reading = self._interpreter.reading(key, fetched, begin, self._clock.now(), credential)
+        self.signs.stamp(reading, current)
         self._last.put(key, (reading.status, begin, told))
         self._account(reading, fetched)
         # This reading began too early to count against what came meanwhile.
         if overtaken is not None and reading.status not in overtaken:
-            self._start(key, overtaken, urgent=True)
+            self._start(key, caller, overtaken, urgent=True)
+        if reading.outcome == "found":
+            self._controls.found((credential, caller), key, begin)
+        elif reading.outcome == "absent" and not self._limits.trusted:
+            exists = partial(self._exists, headers)
+            reading.reason = await self._controls.doubt((credential, caller), begin, exists)
         return reading
+
+    async def _exists(self, headers: dict[str, str], key: RunKey) -> bool:
+        if not self._allowed(urgent=True):
+            return False
+        outcome = (await self._source.fetch(key, headers)).outcome
+        self._metrics.reads.counts[outcome] += 1
+        return outcome == "found"
 
     def _account(self, reading: Reading, fetched: Fetched) -> None:
         self._metrics.reads.counts[reading.outcome] += 1

@@ -77,9 +77,12 @@ class Recorder:
         elif type(fact) is Command:
             self._end_repeats(fact.run_id)
             self._reader.forget(fact.key)
-            self._queue(fact, self._soon, awaits=fact.verb in ("cancel", "suspend"))
+            stops = fact.verb in ("cancel", "suspend")
+            if stops and fact.state == "accepted" and not fact.advisory:
+                self._reader.look(fact)
+            self._queue(fact, self._soon, awaits=stops)
         elif type(fact) is Refusal:
-            self._reader.refused(fact)
+            self._reader.look(fact)
             self._queue(fact, self._soon, awaits=True)
         elif type(fact) is Gap and not fact.run_id:
             self.lose_sight(fact.begin, fact.end, fact.reason)
@@ -133,6 +136,7 @@ class Recorder:
             told is not None
             and told.statuses == claim.statuses
             and told.error_type == claim.error_type
+            and told.attempt == claim.attempt
             and told.end <= claim.end
             and (told.trace_id == claim.trace_id or ACTIVE.issuperset(claim.statuses))
         ):

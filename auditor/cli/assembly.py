@@ -24,6 +24,7 @@ from auditor.audit.reporter import Reporter
 from auditor.audit.steward import Steward
 from auditor.cli.options import ProxyOptions, WorkerOptions
 from auditor.errors import UsageError
+from auditor.judge import origin
 from auditor.ledger import default_path, open_ledger
 from auditor.ledger.base import Identity, Ledger, Retention
 from auditor.model.facts import FORMAT, dialect
@@ -193,8 +194,8 @@ class Service:
             clock=clock,
             metrics=metrics,
         )
-        origin = dialect(profile.digest) + identity.replica
-        recorder = self._recorder = Recorder(origin, reader, limits, metrics)
+        stamp = origin(dialect(profile.digest), limits, identity.replica)
+        recorder = self._recorder = Recorder(stamp, reader, limits, metrics)
         link = self._link = Link(ledger, identity, recorder, reader, clock, metrics)
         checker = self._checker = Checker(
             *(ledger, identity, profile.traits, link, reader, reporter),

@@ -11,7 +11,7 @@ from pydantic import Field
 from rich.console import Console
 
 from auditor.cli.assembly import serving
-from auditor.cli.options import ProxyOptions
+from auditor.cli.check import GateOptions
 from auditor.cli.parsing import Settings
 from auditor.demo.stage import Stage, tell
 from auditor.demo.stories import MORE_STORIES, STORIES
@@ -32,7 +32,7 @@ class Options(Settings):
     )
 
 
-def _proxy_options(engine: str, folder: str) -> ProxyOptions:
+def _proxy_options(engine: str, folder: str) -> GateOptions:
     options = {
         "upstream": engine,
         "profile": "reference",
@@ -44,7 +44,7 @@ def _proxy_options(engine: str, folder: str) -> ProxyOptions:
         "command_deadline": "2s",
         "drain": "1s",
     }
-    return ProxyOptions.model_validate(options)
+    return GateOptions.model_validate(options)
 
 
 async def _keep_busy(stage: Stage) -> None:

@@ -1,35 +1,47 @@
 """Decides whether a run's timeline proves a lie. Pure: no I/O, no state, time passed in.
 
-An anomaly needs proof. Where an innocent explanation fits the evidence, the check is
-inconclusive. Each rule looks for the earliest complete proof, so that facts which come after it
-do not change the finding, and the order in which facts arrive never matters.
+The world is open: anyone may change a run unseen, and the store may trail, unless the profile or
+the record rules it out. A rule only raises a suspicion. `explain` then finds a seen cause (no
+finding), a possible unseen one (a suspect), or none (an anomaly). The order in which facts arrive
+never matters, and facts that come after a proof do not change it.
 
 timeline     one run's facts in order, and what their intervals prove
-causes       what each command can explain
-case         the findings so far, and the reading that a rule is waiting for
-outcomes     wrong_outcome, not_persisted, error_mismatch
-history      outcome_rewritten, stale_read, step_contradiction, retry_after_terminal
-streams      self_contradiction, silent_stream, stale_final
-requests     ignored_command, false_refusal
-schedule     reads that no rule is waiting for
+transitions  who can move a run from what to what
+commands     which seen commands bear on two facts
+explain      the innocent explanation of two facts that disagree
+claims       each claim at rest beside the readings that follow it
+rules        one for each kind; `suspicion` is what they yield
+schedule     when to read the store
+verdict      turns suspicions into suspects and anomalies
+signs        what a run shows about the store and the ledger's view
 compaction   keeps timelines small
-origins      sets aside facts that another profile recorded
-phrases      facts in words
+origins      the profile and limits that facts were recorded under
+phrases      facts and doubts in words
 """
 
 from collections.abc import Iterable, Sequence
 
-from auditor.judge import history, outcomes, requests, schedule, streams
-from auditor.judge.case import Case
+from auditor.judge.claims import Run
+from auditor.judge.commands import differ
 from auditor.judge.compaction import compact
-from auditor.judge.origins import interpretable
+from auditor.judge.origins import interpretable, limits_of, origin
 from auditor.judge.phrases import describe
 from auditor.judge.timeline import ordered
+from auditor.judge.verdict import decide
 from auditor.model.facts import Fact, Gap
 from auditor.model.findings import Judgement
 from auditor.model.rules import Limits, Traits
 
-__all__ = ["compact", "describe", "interpretable", "judge", "ordered"]
+__all__ = [
+    "compact",
+    "describe",
+    "differ",
+    "interpretable",
+    "judge",
+    "limits_of",
+    "ordered",
+    "origin",
+]
 
 
 def judge(
@@ -42,20 +54,7 @@ def judge(
 ) -> Judgement:
     """Judge one run. `gaps` are those for all runs, in order.
 
-    Every fact up to `seen_until` is known to be here, and no anomaly is reported whose proof
+    Every fact up to `seen_until` is known to be here, and nothing is reported whose evidence
     reaches past it: the command or the ending that excuses it may still be on its way.
     """
-    case = Case(facts, gaps, traits, limits, now, seen_until)
-    # The order matters where one fault breaks two rules: the first to find it reports it.
-    streams.self_contradiction(case)
-    outcomes.check_claims(case)
-    history.outcome_rewritten(case)
-    history.stale_read(case)
-    history.broken_invariants(case)
-    history.retry_after_terminal(case)
-    streams.silent_stream(case)
-    streams.stale_final(case)
-    requests.ignored_command(case)
-    requests.false_refusal(case)
-    schedule.keep_watch(case)
-    return case.judgement()
+    return decide(Run(facts, gaps, traits, limits), now, seen_until)

@@ -15,14 +15,14 @@ MAX_FACTS = 500
 
 
 def compact(
-    facts: Iterable[Fact], limits: Limits, proven: Iterable[Anomaly] = (), most: int = MAX_FACTS
+    facts: Iterable[Fact], limits: Limits, found: Iterable[Anomaly] = (), most: int = MAX_FACTS
 ) -> list[Fact]:
     """The same history in fewer facts. What is left out can hide a lie, but never make one.
 
-    The evidence of `proven` anomalies is not collapsed, so that a replay finds them again, until
+    The evidence of what was `found` is not collapsed, so that a replay finds them again, until
     it falls in the half of a timeline that is lost.
     """
-    evidence = {fact.end for anomaly in proven for fact in anomaly.evidence}
+    evidence = {fact.end for finding in found for fact in finding.evidence}
     timeline = _collapse(ordered(facts), evidence)
     return _shorten(timeline, limits, most) if len(timeline) > most else timeline
 
@@ -31,14 +31,17 @@ def _content(fact: Fact) -> Hashable | None:
     """What a fact says, whoever heard it. None for one that is never a repeat."""
     match fact:
         case Claim():
-            return fact.statuses, fact.error_type, fact.dated
+            return fact.statuses, fact.error_type, fact.attempt, fact.dated, fact.guessed
         case Reading():
-            return fact.outcome, fact.status, fact.error_type, fact.broken
+            record = fact.outcome, fact.status, fact.error_type, fact.attempt, fact.broken
+            return record, fact.reason, fact.trails, fact.partial
         case Mention():
             return fact.polls
-        case Refusal() | Gap():
+        case Refusal():
+            return fact.reason, fact.generic
+        case Gap():
             return fact.reason
-        case Listener(blocking=True) if fact.ended_by:
+        case Listener(blocking=True) if fact.ended_by and not fact.starts:
             return fact.ended_by
     return None
 

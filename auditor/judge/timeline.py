@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
+from math import inf
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from auditor.model.statuses import ACTIVE, Status
 
 F = TypeVar("F", bound=Fact)
 
-_END, _STATUS = attrgetter("end"), attrgetter("status")
+_BEGIN, _END, _STATUS = attrgetter("begin"), attrgetter("end"), attrgetter("status")
 _CALLS = (Command, Listener)
 _ORDER = attrgetter("end", "begin", "route", "caller", "origin")
 _CLAIM_ORDER = attrgetter("end", "begin", "seq", "call", "route", "caller", "origin", "statuses")
@@ -26,10 +27,8 @@ def _tidy(facts: list[Any]) -> list[Any]:
     first = facts[0]
     facts.sort(key=_CLAIM_ORDER if type(first) is Claim else _ORDER)
     if isinstance(first, _CALLS):
-        latest = {}
-        for fact in facts:
-            if fact.id not in latest or not is_open(fact):
-                latest[fact.id] = fact
+        facts.sort(key=lambda call: (not is_open(call), getattr(call, "held_until", 0.0)))
+        latest = {call.id: call for call in facts}
         return sorted(latest.values(), key=_ORDER)
     return [fact for fact, _ in groupby(facts)]
 
@@ -97,54 +96,99 @@ def active(claim: Claim) -> bool:
     return bool(claim.statuses) and ACTIVE.issuperset(claim.statuses)
 
 
-def _restart(start: Claim) -> Command:
-    """A start under an id that was used before may have replaced that run."""
-    return Command(
-        run_id=start.run_id,
-        begin=start.begin,
-        end=start.end,
-        origin=start.origin,
-        id="start",
-        verb="retry",
-        state="unknown",
-    )
-
-
 class Timeline:
     def __init__(
         self, facts: Iterable[Fact], gaps: Sequence[Gap], traits: Traits, limits: Limits
     ) -> None:
         self.traits, self.limits = traits, limits
         self.settle, self.skew = limits.settle, limits.skew
+        #: How long a store that is current may take to show that a run has gone on.
+        self.lag = 0.0 if traits.closed else limits.settle
         groups = _by_type(facts)
         self.claims: list[Claim] = _occurrences(groups.get(Claim, []))
         self.refusals: list[Refusal] = _occurrences(groups.get(Refusal, []))
         self.mentions: list[Mention] = groups.get(Mention, [])
         self.listeners: list[Listener] = groups.get(Listener, [])
-        #: Those that may have taken effect: all but the rejected.
-        self.commands: list[Command] = [c for c in groups.get(Command, ()) if c.state != "rejected"]
-        if len(self.claims) > 1:
-            self.commands += map(_restart, self._starts_after_an_ending())
-        #: Every read of the store, and those that gave a known status or "absent".
-        self.attempts: list[Reading] = _occurrences(groups.get(Reading, []))
-        self.readings = [r for r in self.attempts if r.status or r.outcome == "absent"]
+        #: Every read of the store; those that gave a known status or "absent"; and of them, those
+        #: that break an invariant.
+        self.reads: list[Reading] = _occurrences(groups.pop(Reading, []))
+        self.readings = [r for r in self.reads if r.status or r.outcome == "absent"]
+        self.broken = [reading for reading in self.readings if reading.broken]
         self.statuses_read: set[Status | None] = set(map(_STATUS, self.readings))
         self.own_gaps: list[Gap] = groups.get(Gap, [])
         self._shared_gaps = gaps
-        groups.pop(Reading, None)
         self._traffic = groups
         self._listeners = {listener.id: listener for listener in self.listeners}
         self._words: dict[str, list[Claim]] = {}
         for claim in self.claims:
             self._words.setdefault(claim.call, []).append(claim)
+        #: Those that may have taken effect: all but the rejected.
+        self.commands: list[Command] = [c for c in groups.get(Command, ()) if c.state != "rejected"]
+        starts: list[Claim | Listener] = [c for c in self.claims if c.role == "start"]
+        starts += [listener for listener in self.listeners if listener.starts]
+        #: The call that made the run, if this ledger saw it.
+        self.start = min(starts, key=_BEGIN, default=None)
+        self.starters = {start.caller for start in starts}
+        self.commands += self._restarts(starts)
 
-    def _starts_after_an_ending(self) -> Iterator[Claim]:
-        ended = None
-        for claim in self.claims:
-            if ended and claim.role == "start" and not at_rest(claim) and self.before(ended, claim):
-                yield claim
-            elif not ended and at_rest(claim):
-                ended = claim
+    def _restarts(self, starts: list[Claim | Listener]) -> Iterator[Command]:
+        """A start under an id that was used before may have replaced that run.
+
+        Look-alike: a repeated start that answers with the old run's ending.
+        """
+        for start in starts:
+            used = self.claims and self.before(self.claims[0], start)
+            if used and not (isinstance(start, Claim) and at_rest(start)):
+                yield Command(
+                    run_id=start.run_id,
+                    begin=start.begin,
+                    end=start.end,
+                    origin=start.origin,
+                    id=start.id if isinstance(start, Listener) else "start",
+                    verb="retry",
+                    state="unknown",
+                )
+
+    @property
+    def begun(self) -> bool:
+        """Whether this ledger saw the run begin. A `set` may make one under a client's own id."""
+        first = self.first_traffic
+        return bool(self.start) or any(
+            first and command.verb == "set" and command.begin <= first.end
+            for command in self.commands[:1]
+        )
+
+    @cached_property
+    def first_found_at(self) -> float:
+        return next((read.begin for read in self.reads if read.outcome == "found"), inf)
+
+    def attempt_read_at(self, attempt: str) -> float:
+        """When the store first showed an attempt."""
+        return self._attempts.get(attempt, inf)
+
+    @cached_property
+    def _attempts(self) -> dict[str, float]:
+        return {reading.attempt: reading.begin for reading in reversed(self.readings)}
+
+    def superseded(self, claim: Claim) -> bool:
+        """A frame that its own stream soon supersedes is history, and no claim.
+
+        If that history is impossible, self_contradiction says so. A frame that was followed by a
+        command before the next one was news when it was sent. A source's posts are its stream.
+        """
+        if claim.source and self.moves_on(claim.statuses):
+            later = (c for c in since(self.claims, claim.end) if c.source == claim.source)
+        elif claim.role == "frame":
+            words = since(self.words(claim.call), claim.end)
+            later = (word for word in words if (word.end, word.seq) > (claim.end, claim.seq))
+        else:
+            return False
+        soon = takewhile(lambda word: not self.settled_between(claim, word), later)
+        word = next((word for word in soon if word.statuses != claim.statuses), None)
+        return bool(word) and not any(
+            word and self.before(claim, command) and command.begin < word.begin
+            for command in self.commands_near(claim.end, claim.end + self.settle)
+        )
 
     def traffic(self) -> Iterator[Fact]:
         """All but the readings, with repeats still collapsed."""
@@ -179,9 +223,6 @@ class Timeline:
     def settled_between(self, first: Fact, second: Fact) -> bool:
         return self.apart(first, second) >= self.settle
 
-    def readings_since(self, time: float) -> Iterator[Reading]:
-        return since(self.readings, time)
-
     def readings_after(self, fact: Fact) -> Iterator[Reading]:
         return (r for r in since(self.readings, fact.end) if self.apart(fact, r) >= 0)
 
@@ -199,9 +240,6 @@ class Timeline:
         answered = sorted((c for c in self.commands if not is_open(c)), key=_END)
         longest = max((c.end - c.begin for c in answered), default=0.0)
         return answered, longest, [c for c in self.commands if is_open(c)]
-
-    def prompt(self, fact: Fact, reading: Reading) -> bool:
-        return reading.begin - heard_at(fact) <= self.limits.prompt
 
     def agrees(self, claim: Claim, stored: Status | None) -> bool:
         if stored in claim.statuses:

@@ -15,7 +15,7 @@ import msgspec
 
 from auditor.model.statuses import Status
 
-FORMAT = 1
+FORMAT = 2
 
 #: The longest run id, and the longest value of any other part of a run key, in characters.
 MAX_ID = 1024
@@ -38,9 +38,9 @@ def scope_of(parts: Mapping[str, str]) -> str:
     return urlencode(sorted(parts.items()))
 
 
-def dialect(digest: str) -> str:
-    """How the `origin` begins of each fact that this format and a profile recorded."""
-    return f"{FORMAT}:{digest}:"
+def dialect(digest: str, format: int = FORMAT) -> str:
+    """How the `origin` begins of each fact that a format and a profile recorded."""
+    return f"{format}:{digest}:"
 
 
 def parts_of(scope: str) -> dict[str, str]:
@@ -63,7 +63,7 @@ class Observation(msgspec.Struct, tag_field="fact", kw_only=True, omit_defaults=
     #: Repeats collapse into one fact, which keeps their number and the last one's interval.
     count: int = 1
     last: tuple[float, float] | None = None
-    #: `format:profile digest:replica`, stamped by the process that recorded the fact.
+    #: `format:profile digest:limits:replica`, stamped by the process that recorded the fact.
     origin: str = ""
 
     @property

@@ -30,7 +30,7 @@ Reason = Literal[
     "store_denied",
     "unmapped_status",
     "superseded",  # a command changed the run before the store could bear the claim out
-    "moved_on",  # the status can move on unseen, and the store was read too late
+    "moved_on",  # only in format 1, where it stands for a suspect
     "deleted",
     "gap",
     "suspect",
@@ -44,6 +44,7 @@ Doubt = Literal[
     "deleted",
     "store_trails",
     "wrong_not_found",  # the store's "not found" may be a router's, or another tenant's
+    "other_tenant",  # two callers each started a run under this id
     "router",  # the client's may be
     "slow_client",
     "partial_view",
@@ -114,6 +115,18 @@ class Check(msgspec.Struct, kw_only=True):
         return stored if stored in self.subject.statuses else self.subject.statuses[0]
 
 
+class Signs(msgspec.Struct, kw_only=True, gc=False):
+    """What a run shows that bears on other runs. Each time is 0 if there is no such sign."""
+
+    #: The store has shown a change that was made after this time.
+    current: float = 0.0
+    #: When the store bore out a claim that it had contradicted for a whole window.
+    trailed: float = 0.0
+    #: When a client followed the run up, if the ledger never saw it begin.
+    partial: float = 0.0
+    begun: bool = False
+
+
 class Judgement(msgspec.Struct, kw_only=True):
     verdict: Verdict
     reason: Reason = ""
@@ -126,3 +139,4 @@ class Judgement(msgspec.Struct, kw_only=True):
     urgent: bool = False
     #: When to judge again even if no new fact has come, if ever. Never later than `read_at`.
     due_at: float | None = None
+    signs: Signs = msgspec.field(default_factory=Signs)

@@ -27,6 +27,8 @@ class Traits(msgspec.Struct, frozen=True, kw_only=True):
     deletes_on: frozenset[Status] = frozenset()
     #: Error types that wrap another, and so contradict none.
     wrappers: frozenset[str] = frozenset()
+    #: Nothing happens unseen but in a gap. Exports in format 1 were recorded under that rule.
+    closed: bool = False
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ jsonstream  walks a JSON document too large to load
 har         a HAR's entries, whichever tool wrote them
 play        plays an entry into an observer, as a tap would have
 export      the export format, written and read
+format1     the terms that an export in format 1 is judged by
 history     the facts of all files, spilled to disk and given back run by run
 load        fills a history from files, and from the store as it is now
 settled     what `--assume-settled` adds to a run

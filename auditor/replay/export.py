@@ -14,7 +14,7 @@ import msgspec
 
 from auditor.ledger.base import Fleet, Identity, StoredRun
 from auditor.model.facts import FORMAT, Fact, Gap, RunKey, decode_facts, dialect, encode_facts
-from auditor.model.findings import Anomaly, Reason, Verdict
+from auditor.model.findings import Anomaly, Reason, Suspect, Verdict
 from auditor.model.rules import Limits
 from auditor.replay.har import END_OF_TIME
 from auditor.replay.inputs import Input
@@ -51,6 +51,7 @@ class Ruling(msgspec.Struct, kw_only=True):
     scope: str = ""
     reason: Reason = ""
     anomalies: list[Anomaly] = []
+    suspects: list[Suspect] = []
 
     @property
     def key(self) -> RunKey:
@@ -63,9 +64,8 @@ class Torn(msgspec.Struct):
     line: int
 
 
-def recorded_under(digest: str, facts: Iterable[Fact]) -> bool:
-    """Whether every fact that names a profile names this one."""
-    ours = dialect(digest)
+def recorded_under(ours: str, facts: Iterable[Fact]) -> bool:
+    """Whether every fact that names a format and profile names those of this dialect."""
     return all(fact.origin.startswith(ours) or not fact.origin for fact in facts)
 
 
@@ -87,7 +87,7 @@ def run_lines(identity: Identity, run: StoredRun) -> bytes:
     shortened = run.anomalies and any(
         isinstance(fact, Gap) and fact.reason == "long_timeline" for fact in facts
     )
-    if recorded_under(identity.digest, facts) and not shortened:
+    if recorded_under(dialect(identity.digest), facts) and not shortened:
         return run.lines
     run_id, scope = run.key
     ruling = Ruling(
@@ -96,6 +96,7 @@ def run_lines(identity: Identity, run: StoredRun) -> bytes:
         scope=scope,
         reason=run.reason,  # type: ignore[arg-type]
         anomalies=run.anomalies,
+        suspects=run.suspects,
     )
     return run.lines + msgspec.json.encode(ruling) + b"\n"
 
@@ -120,8 +121,10 @@ def _other_line(line: str) -> Header | Ruling | Fact:
         return msgspec.convert(data, Fact)  # type: ignore[no-any-return]
     if "auditor_export" not in data:
         return msgspec.convert(data, Ruling)
-    if data["auditor_export"] != FORMAT:
-        raise ValueError(f"this auditor reads format {FORMAT}; upgrade it to read this export")
+    if data["auditor_export"] not in range(1, FORMAT + 1):
+        raise ValueError(
+            f"this auditor reads up to format {FORMAT}; upgrade it to read this export"
+        )
     return msgspec.convert(data, Header, strict=False)
 
 

@@ -1,18 +1,19 @@
 """The facts of all the files, spilled to a temporary database and given back run by run."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import inf
 from operator import itemgetter
+from typing import Any
 
 import msgspec
 
 from auditor.judge import compact
 from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import Fact, Gap, Reading, RunKey, decode_facts, encode_facts
-from auditor.model.rules import Limits
+from auditor.model.rules import Limits, Traits
 from auditor.profile import Profile
 from auditor.replay.export import Ruling
 
@@ -26,9 +27,12 @@ class Recording:
     """One HAR or export: an unbroken stretch of observation, and the rules to judge it by."""
 
     profile: Profile
-    #: That of the profile which its facts came from.
-    digest: str
+    #: The format and the profile that its facts came from.
+    dialect: str
+    traits: Traits
     limits: Limits
+    #: The limits that the user gave, which stand over those that a run was recorded under.
+    given: Mapping[str, Any]
     #: An export, whose facts a live proxy has already collapsed and checked.
     exported: bool
     begin: float = inf

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from auditor.errors import UsageError
 from auditor.ledger.gaps import Span
-from auditor.model.facts import Fact, Gap
+from auditor.model.facts import Fact, Gap, dialect
 from auditor.model.rules import Limits
 from auditor.profile import Profile, builtin_names, load_profile, parse_profile
+from auditor.replay import format1
 from auditor.replay.export import Header, Ruling, Torn, is_export, items_of
 from auditor.replay.har import entries_of, is_har
 from auditor.replay.history import History, Recording
@@ -57,8 +58,10 @@ class Loader:
             )
         recording = Recording(
             profile=self._profile,
-            digest=self._profile.digest,
+            dialect=dialect(self._profile.digest),
+            traits=self._profile.traits,
             limits=Limits(**self._limits),
+            given=self._limits,
             exported=False,
         )
         self.recordings.append(recording)
@@ -77,10 +80,17 @@ class Loader:
         profile = self._profile or _carried_profile(header.profile, header.profile_text, name)
         if profile.digest != header.digest:
             self._note(f"{name} was recorded under another profile, or another version of it.")
+        traits, limits = profile.traits, header.limits
+        if header.format == 1:
+            builtin = None if self._profile and not self._profile.builtin else header.profile
+            traits, limits = format1.terms(None if header.profile_text else builtin, traits, limits)
+            self._note(f"{name} is in format 1, and is judged as if nothing happened unseen.")
         recording = Recording(
             profile=profile,
-            digest=header.digest,
-            limits=replace(header.limits, **self._limits),
+            dialect=dialect(header.digest, header.format),
+            traits=traits,
+            limits=replace(limits, **self._limits),
+            given=self._limits,
             exported=True,
             end=header.taken,
             seen_until=header.seen_until,

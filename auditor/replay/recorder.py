@@ -40,7 +40,8 @@ class Readings:
         fresh = self._interpreter.reading(
             reading.key, Fetched("absent"), last_begin, last_end, reading.caller
         )
-        return msgspec.structs.replace(reading, outcome=fresh.outcome, reason=fresh.reason)
+        reason = fresh.reason or "no_control"
+        return msgspec.structs.replace(reading, outcome=fresh.outcome, reason=reason)
 
 
 class Recorder:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from auditor.judge import interpretable, judge
+from auditor.judge import interpretable, judge, limits_of
 from auditor.ledger.base import StoredRun
 from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import (
@@ -19,7 +19,6 @@ from auditor.model.facts import (
     RunKey,
     encode_facts,
 )
-from auditor.model.findings import Judgement, Reason
 from auditor.replay.export import Ruling, recorded_under
 from auditor.replay.history import Recording
 from auditor.replay.play import NO_STREAM
@@ -91,6 +90,7 @@ def _as_ruled(key: RunKey, facts: list[Fact], ruling: Ruling | None) -> StoredRu
         verdict=ruling.verdict,
         reason=ruling.reason,
         anomalies=ruling.anomalies,
+        suspects=ruling.suspects,
     )
 
 
@@ -102,14 +102,6 @@ def _with_present(facts: list[Fact], reading: Reading, end: float, settled: bool
     if not settled:
         added.append(Span(end, at, "after_recording").as_fact(*reading.key))
     return facts + added
-
-
-def _doubt(facts: list[Fact], judgement: Judgement) -> Reason:
-    """Why a HAR's run is not confirmed, where a proxy would have checked it as it went."""
-    if any(isinstance(fact, Gap) and fact.reason == "long_timeline" for fact in facts):
-        return "gap"
-    was_read = any(isinstance(fact, Reading) and fact.status for fact in facts)
-    return "" if was_read or judgement.checks else "no_reading"
 
 
 def verdict_on(
@@ -127,16 +119,21 @@ def verdict_on(
     """
     recordings = tuple(sorted(found, key=lambda recording: recording.end))
     latest = recordings[-1]
-    traits, limits = latest.profile.traits, latest.limits
+    traits = latest.traits
     played = [f for r in recordings if not r.exported for f in _from_har(found[r], r, readings)]
     _renumber(played)
     exported = _union([found[r] for r in recordings if r.exported] or [[]])
-    digest = next((r.digest for r in reversed(recordings) if r.exported), "")
-    foreign = not recorded_under(digest, exported)
-    only_foreign = foreign and not any(recorded_under(digest, [fact]) for fact in exported)
+    dialect = next((r.dialect for r in reversed(recordings) if r.exported), "")
+    foreign = not recorded_under(dialect, exported)
+    only_foreign = foreign and not any(recorded_under(dialect, [fact]) for fact in exported)
     if only_foreign or (ruling and ruling.anomalies):
         return _as_ruled(key, exported, ruling)
-    facts = (interpretable(exported, digest) if foreign else exported) + played
+    facts = (interpretable(exported, dialect) if foreign else exported) + played
+    limits = limits_of(facts, latest.limits)
+    if settled:
+        limits = replace(limits, sees="all", trusted=True)
+    if latest.given:
+        limits = replace(limits, **latest.given)
 
     now, seen_until = latest.end, max(recording.seen_until for recording in recordings)
     if played:
@@ -149,10 +146,11 @@ def verdict_on(
         facts, now = extended
         seen_until = now
     judgement = judge(facts, _gaps(recordings), traits, limits, now, seen_until)
-    verdict, reason = judgement.verdict, judgement.reason
-    if verdict == "consistent" and not exported and (doubt := _doubt(facts, judgement)):
-        verdict, reason = "inconclusive", doubt
-    lines = encode_facts(facts) if judgement.anomalies else b""
     return StoredRun(
-        key=key, lines=lines, verdict=verdict, reason=reason, anomalies=judgement.anomalies
+        key=key,
+        lines=encode_facts(facts) if judgement.anomalies or judgement.suspects else b"",
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        anomalies=judgement.anomalies,
+        suspects=judgement.suspects,
     )

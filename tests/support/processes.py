@@ -147,6 +147,7 @@ def auditor(folder, upstream=None, *, env=None, **options):
         "admin": f"127.0.0.1:{free_port()}",
         "ledger": f"sqlite:///{folder}/ledger.db",
         "settle": "1s",
+        "command_deadline": "3s",
     }
     if upstream:
         defaults |= {"upstream": upstream, "listen": f"127.0.0.1:{free_port()}", "drain": "1s"}

@@ -1,0 +1,328 @@
+"""The innocent explanation of two facts that disagree.
+
+This is the only place that weighs gaps, a trailing store, attempts and finality. It makes one
+assumption: nothing unseen happens between a claim and a reading that begins within a tenth of a
+window. `_caught` lists where even that is not assumed.
+"""
+
+from collections.abc import Callable
+from itertools import islice, pairwise, takewhile
+from math import inf
+from typing import Literal, NamedTuple
+
+from auditor.judge import commands, transitions
+from auditor.judge.timeline import Timeline, back_from, heard_at, since
+from auditor.judge.transitions import GONE, Statement, States, stated
+from auditor.model.facts import Claim, Command, Listener, Reading, Refusal
+from auditor.model.findings import Doubt
+from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, SUCCESS
+
+
+class Silence(NamedTuple):
+    """A listener that was not told what `rested` first showed."""
+
+    listener: Listener
+    rested: Reading
+    #: When its client was last heard from, if the server had ended the stream or call.
+    left: float | None = None
+
+
+Earlier = Statement | Silence
+#: Something that was seen explains it; something unseen could; or nothing could.
+Cause = Literal["seen"] | Doubt | None
+
+
+def explain(run: Timeline, earlier: Earlier, later: Statement) -> Cause:
+    if isinstance(earlier, Silence):
+        assert isinstance(later, Reading)
+        return _silence(run, earlier, later)
+    if isinstance(earlier, Reading):  # A record at odds with itself. Its parts may be written late.
+        return None if earlier is later or _is_current(run, earlier, later) else "store_trails"
+    if command_for(run, earlier, later) or _by_the_engine(run, earlier, later):
+        return "seen"
+    if isinstance(earlier, Claim) and earlier.guessed:
+        return "unnamed_frame"
+    if isinstance(earlier, Refusal) and (earlier.generic or _store_said_so_too(run, earlier)):
+        return "router"
+    if len(run.starters) > 1:
+        return "other_tenant"
+    if isinstance(later, Reading) and _mistrusted(run, later):
+        return "wrong_not_found"
+    if not isinstance(later, Reading):
+        return _on_the_wire(run, earlier, later)
+    doubt = _unseen(run, earlier, later, later.attempt)
+    if doubt and not _caught(run, earlier, later):
+        return doubt
+    return None if _is_current(run, earlier, later) else "store_trails"
+
+
+def lasting(
+    run: Timeline, earlier: Earlier, reading: Reading, holds: Callable[[Reading], bool]
+) -> Reading | None:
+    """Follow a suspicion from a reading to the first that settles it, or as far as it goes.
+
+    None if the store was only trailing: with no command, it has stopped bearing the suspicion out.
+    """
+    for following in since(run.readings, reading.end):
+        if settles_at(run, earlier, reading) is None:
+            break
+        if not holds(following) or explain(run, earlier, following) == "seen":
+            return reading if commands.disturbed(run, reading, following) else None
+        reading = following
+    return reading
+
+
+def settles_at(run: Timeline, earlier: Earlier, later: Statement) -> float | None:
+    """When a further reading could change the explanation, at the latest; None if none could."""
+    deadline = run.settle if run.limits.trusted else max(run.limits.command_deadline, run.settle)
+    if not isinstance(later, Reading):
+        return None if _reading_after(run, later) else later.end + deadline
+    if isinstance(earlier, Silence) and earlier.left is not None:
+        quiet = max(earlier.left, earlier.rested.end) + deadline
+        return quiet if later.begin < quiet else None
+    if earlier is later or (_is_current(run, earlier, later) and not _mistrusted(run, later)):
+        return None
+    return _told_at(run, earlier) + deadline
+
+
+def needs_watching(run: Timeline, earlier: Claim | Refusal) -> bool:
+    """Whether proof rests on the assumption, so that a brief status must not slip between reads."""
+    latest = run.readings[-1] if run.readings else None
+    return bool(
+        latest and _unseen(run, earlier, latest, latest.attempt) and _caught(run, earlier, latest)
+    )
+
+
+# What was seen
+
+
+def command_for(
+    run: Timeline, earlier: Claim | Command | Refusal, later: Statement
+) -> Command | None:
+    if isinstance(earlier, Claim):
+        near = commands.since_claim(run, earlier, later)
+    else:
+        near = [c for c in commands.in_force(run, earlier, later) if c is not earlier]
+    start, end = stated(run.traits, earlier), stated(run.traits, later)
+    return transitions.commanded(run.traits, [c for c in near if c is not later], start, end)
+
+
+def _by_the_engine(run: Timeline, earlier: Claim | Command | Refusal, later: Statement) -> bool:
+    """A new attempt, or a deletion that the profile foresees."""
+    told = stated(run.traits, earlier)
+    if isinstance(later, Reading) and later.outcome == "absent":
+        deletes = run.traits.deletes_on
+        return bool(deletes if told & ACTIVE or run.moves_on(told) else deletes & told)
+    attempt = later.attempt if isinstance(later, Claim | Reading) else ""
+    if isinstance(earlier, Claim) and commands.differ(earlier.attempt, attempt):
+        return run.attempt_read_at(attempt) > earlier.begin  # Else the store is behind.
+    first = next(run.readings_after(earlier), None)
+    return bool(first and first.end <= later.end and commands.differ(first.attempt, attempt))
+
+
+# What may have happened unseen
+
+
+def _unseen(
+    run: Timeline, earlier: Claim | Command | Refusal, later: Statement, attempt: str
+) -> Doubt | None:
+    """What could have led from one fact to the other. `attempt` is known from after both."""
+    told, shown = stated(run.traits, earlier), stated(run.traits, later)
+    if isinstance(earlier, Claim) and (before := _before(run, earlier)):
+        # Counterexample to looking forward only: `running` can lead to `completed`, but not
+        # if the run had completed long before.
+        same = bool(attempt) and before.attempt == attempt
+        there = _move(run, before, later, frozenset({before.status}), told, same)
+        if shown == {before.status} != told and not (
+            there or commands.disturbed(run, before, later)
+        ):
+            return None
+    return _move(run, earlier, later, told, shown, _same_attempt(run, earlier, attempt))
+
+
+def _store_said_so_too(run: Timeline, refusal: Refusal) -> bool:
+    return any(_router(run, reading) for reading in islice(run.readings_after(refusal), 1))
+
+
+def _mistrusted(run: Timeline, reading: Reading) -> bool:
+    return bool(reading.reason) and not run.limits.trusted
+
+
+def _router(run: Timeline, reading: Reading) -> bool:
+    return reading.reason == "no_control" and not run.limits.trusted
+
+
+def _move(
+    run: Timeline, earlier: Statement, later: Statement, start: States, end: States, same: bool
+) -> Doubt | None:
+    doubt = transitions.unseen(run.traits, start, end, same_attempt=same)
+    by_itself = doubt == "moved_on" or (end == GONE and run.first_found_at <= later.end)
+    if by_itself or not doubt:
+        return doubt
+    if run.gap(earlier.begin, later.end):
+        return "gap"
+    return None if run.traits.closed else doubt
+
+
+def _oldest(run: Timeline, fact: Claim | Command | Refusal) -> float:
+    """How long ago what a fact says may last have been true."""
+    if isinstance(fact, Command):
+        return fact.end + run.limits.prompt
+    if isinstance(fact, Refusal):
+        return fact.begin - run.settle
+    if fact.dated or commands.may_be_history(run, fact, run.settle) or run.superseded(fact):
+        return -inf
+    return fact.begin - max(run.settle, fact.lag)
+
+
+def _before(run: Timeline, claim: Claim) -> Reading | None:
+    """The last reading that the claim cannot predate."""
+    return next(back_from(run.readings, _oldest(run, claim) - run.skew), None)
+
+
+def _same_attempt(run: Timeline, fact: Claim | Command | Refusal, attempt: str) -> bool:
+    """Whether an attempt had begun by the time that a fact speaks of."""
+    if not attempt:
+        return False
+    if attempt in (run.traits.first_attempt, isinstance(fact, Claim) and fact.attempt):
+        return True
+    # No claim is older than the run, so the reading that followed its start came first.
+    born = run.start
+    start = born.end + run.limits.prompt if isinstance(born, Claim) and born is not fact else -inf
+    return run.attempt_read_at(attempt) <= max(_oldest(run, fact), start)
+
+
+def _on_the_wire(
+    run: Timeline, earlier: Claim | Command | Refusal, later: Claim | Command | Refusal
+) -> Cause:
+    """The traffic contradicts itself. The store is needed only to tell the attempt."""
+    own = later.attempt if isinstance(later, Claim) else ""
+    doubt = _unseen(run, earlier, later, own)
+    if not doubt or _caught(run, earlier, later):
+        return None
+    reading = _reading_after(run, later)
+    return _unseen(run, earlier, later, reading.attempt) if reading else doubt
+
+
+def _reading_after(run: Timeline, fact: Statement) -> Reading | None:
+    return next((r for r in run.readings_after(fact) if _is_current(run, fact, r)), None)
+
+
+# The one assumption
+
+
+def _caught(run: Timeline, earlier: Claim | Command | Refusal, later: Statement) -> bool:
+    """Whether the run was looked at so soon that nothing unseen can have come between."""
+    if isinstance(earlier, Command):
+        return _watched(run, earlier, later)
+    looks = takewhile(lambda r: r.end <= later.end, since(run.reads, earlier.end))
+    usable = (r for r in looks if r.status or r.outcome == "absent" or r.reason == "no_record_yet")
+    first = next((r for r in usable if run.apart(earlier, r) >= 0), later)
+    if isinstance(later, Claim):
+        first = later
+    told, shown = stated(run.traits, earlier), stated(run.traits, first)
+    answered = isinstance(earlier, Claim) and earlier.role in ("start", "result")
+    if first.begin - (earlier.end if answered else earlier.begin) > run.limits.prompt:
+        return False
+    if run.gap(earlier.begin, first.end) and not run.traits.closed:
+        return False
+    if isinstance(earlier, Claim) and _may_have_changed_at_once(run, earlier, first, later):
+        return False
+    if not isinstance(first, Reading):
+        return True
+    # A store that trails may show the claimed status later, between two readings.
+    trails = first.trails or (isinstance(later, Reading) and later.trails)
+    same = isinstance(later, Reading) and bool(first.attempt) and first.attempt == later.attempt
+    there = _move(run, first, later, shown, told, same)
+    back = _move(run, first, later, told, stated(run.traits, later), same)
+    return not _router(run, first) and not (trails and there and back)
+
+
+def _may_have_changed_at_once(
+    run: Timeline, claim: Claim, first: Statement, later: Statement
+) -> bool:
+    shown = stated(run.traits, first)
+    if claim.dated or commands.may_be_history(run, claim, run.limits.prompt):
+        return True
+    stream = run.listener(claim.call) if isinstance(later, Claim) else None
+    if stream and not stream.starts and claim.begin < stream.begin + run.settle:
+        return True  # Both words may be replayed history.
+    if not FAILURE.isdisjoint(claim.statuses) and shown <= ACTIVE and not run.traits.closed:
+        return True  # An automatic retry follows a failure at once.
+    if stated(run.traits, later) == GONE and run.first_found_at <= later.end:
+        return True  # An engine may delete a record as the run ends.
+    if claim.row or claim.lag:  # It may trail, but hardly across a success that is run again.
+        before = _before(run, claim)
+        return not (before and shown == {before.status} and before.status in SUCCESS)
+    # The store bore the claim out when last read, and the run may only just have left it.
+    prior = first if isinstance(first, Reading) and first.status in claim.statuses else None
+    prior = prior or next(back_from(run.readings, claim.begin), None)
+    if not prior or not run.agrees(claim, prior.status):
+        return False
+    retyped = commands.differ(claim.error_type.casefold(), prior.error_type.casefold())
+    return not (retyped or commands.disturbed(run, prior, claim))
+
+
+def _watched(run: Timeline, command: Command, later: Statement) -> bool:
+    """Whether the store was read so often that it cannot have shown the command's effect."""
+    looks = list(takewhile(lambda r: r.end <= later.end, since(run.readings, command.end)))
+    pauses = ((b.begin - a.end) / b.count for a, b in pairwise([command, *looks]))
+    trails = any(reading.trails for reading in looks)
+    return run.traits.closed or (not trails and max(pauses) <= run.settle / 2)
+
+
+# A store that trails
+
+
+def _told_at(run: Timeline, earlier: Earlier) -> float:
+    if not isinstance(earlier, Silence):
+        return earlier.end
+    word = next(back_from(run.words(earlier.listener.id), earlier.rested.end), None)
+    return heard_at(word) if word else earlier.listener.begin
+
+
+def _is_current(run: Timeline, earlier: Earlier, reading: Statement) -> bool:
+    """Whether the store must have caught up with a fact by the time of a reading."""
+    assert isinstance(reading, Reading)
+    told_at = _told_at(run, earlier)
+    waited = reading.begin - told_at
+    if waited < run.lag:
+        return False
+    if run.limits.trusted or waited >= run.limits.command_deadline:
+        return True
+    if reading.current > told_at + run.skew:
+        return True
+    if not isinstance(earlier, Claim):
+        return False
+    if earlier.attempt and earlier.attempt == reading.attempt:
+        # Within one attempt nothing follows a final status, so there is nothing to catch up with.
+        told, shown = frozenset(earlier.statuses), frozenset({reading.status})
+        if not transitions.unseen(run.traits, shown, told, same_attempt=True):
+            return True
+    # The store showed this run at rest within a window of the request that made it.
+    first = run.readings[0]
+    new = earlier.starts and earlier is run.claims[0] and first.status in AT_REST
+    return new and first.end - earlier.begin <= run.settle and not reading.trails
+
+
+# Silences
+
+
+def _silence(run: Timeline, silence: Silence, later: Reading) -> Cause:
+    listener, rested, left = silence
+    going = next((r for r in back_from(run.readings, rested.begin) if r.status in ACTIVE), None)
+    start = going or run.first_traffic or listener
+    until = rested.end + run.settle if left is None else later.end
+    if run.gap(min(start.begin, listener.begin), until):
+        return "gap"
+    if run.limits.sees == "auto":
+        partial = later.partial or not run.begun
+    else:
+        partial = run.limits.sees == "part"
+    # Elsewhere a client may have heard the ending: after it left, or before it came.
+    may_know = not (run.words(listener.id) or (going and going.begin > listener.begin))
+    if partial and (left is not None or (may_know and not listener.starts)):
+        return "partial_view"
+    if left is not None:
+        return "slow_client" if settles_at(run, silence, later) else None
+    return None if _is_current(run, silence, later) else "store_trails"

@@ -1,0 +1,51 @@
+"""An ending that was told and borne out is later something else. Look-alike: retention."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from auditor.judge import commands
+from auditor.judge.claims import Run
+from auditor.judge.explain import explain, lasting
+from auditor.judge.phrases import audience, passed
+from auditor.judge.suspicion import Step, Suspicion, Wait
+from auditor.model.facts import Claim, Fact, Reading
+
+
+def check(run: Run) -> Iterator[Step]:
+    if len(run.statuses_read) > 1:
+        for claim, shown in run.endings():
+            yield from _rewritten(run, claim, shown)
+        yield from (found.suspicion() for found in run.comparisons if found.repeats)
+
+
+def _rewritten(run: Run, claim: Claim, shown: Reading) -> Iterator[Step]:
+    ending = replace(claim, attempt=shown.attempt)
+
+    def differs(reading: Reading) -> bool:
+        return bool(reading.status) and not run.agrees(claim, reading.status)
+
+    first = None
+    for reading in run.readings_after(shown):
+        if not reading.status or commands.differ(shown.attempt, reading.attempt):
+            return
+        if not differs(reading):
+            first = None
+        elif explain(run, ending, reading) == "seen":
+            return
+        elif not first:
+            first = reading
+        elif run.settled_between(first, reading):
+            last = lasting(run, ending, reading, differs)
+            if last:
+                summary = (
+                    f"{audience(claim)} {shown.status}, which the store bore out, but "
+                    f"{passed(shown, last)} later it held {last.status}, with no command seen."
+                )
+                evidence: list[Fact] = [claim, shown, first, last]
+                yield Suspicion(
+                    ending, last, summary, evidence, shown.status, last.status, reading.end
+                )
+                return
+    if first:
+        yield Wait(first, run.settle)

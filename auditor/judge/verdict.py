@@ -1,0 +1,215 @@
+"""Turns what the rules yield into checks, suspects, anomalies and the run's verdict."""
+
+from hashlib import blake2b
+from operator import attrgetter
+from typing import Any
+
+from auditor.judge.claims import Run
+from auditor.judge.commands import differ
+from auditor.judge.explain import Silence, explain, settles_at
+from auditor.judge.phrases import UNPROVEN
+from auditor.judge.rules import RULES
+from auditor.judge.schedule import Schedule
+from auditor.judge.signs import signs_of
+from auditor.judge.suspicion import Follow, Suspicion, Wait
+from auditor.judge.timeline import at_rest, back_from, since
+from auditor.model.facts import Claim, Reading
+from auditor.model.findings import Anomaly, Check, Doubt, Judgement, Kind, Reason, Suspect, Verdict
+
+
+def decide(run: Run, now: float, seen_until: float) -> Judgement:
+    case = _Case(run, now, seen_until)
+    suspicions: list[tuple[Kind, Suspicion]] = []
+    waits: list[tuple[Kind, Wait | Follow]] = []
+    for kind, rule in RULES.items():
+        for step in rule(run):
+            if isinstance(step, Suspicion):
+                suspicions.append((kind, step))
+            else:
+                waits.append((kind, step))
+    for result in run.checks():
+        if isinstance(result, Check):
+            case.conclude(result)
+        else:
+            case.wait(result)
+    if suspicions:
+        case.weigh(suspicions)
+    attempt = run.readings[-1].attempt if run.readings else ""
+    for kind, step in waits:
+        if not _reported(case.anomalies, kind, attempt):
+            case.wait(step)
+    return case.judgement()
+
+
+def _reported(findings: list[Any], kind: Kind, attempt: str) -> Any:
+    return next((f for f in findings if f.kind == kind and not differ(f.attempt, attempt)), None)
+
+
+class _Case:
+    def __init__(self, run: Run, now: float, seen_until: float) -> None:
+        self._run, self._now, self._seen_until = run, now, seen_until
+        self._schedule = Schedule(run, now)
+        self.anomalies: list[Anomaly] = []
+        self._suspects: list[Suspect] = []
+        self._checks: list[Check] = []
+        self._pending = False
+        self._due_at: float | None = None
+        #: Why the run cannot be called consistent.
+        self._doubt: Reason = ""
+        #: The doubt left by a claim that the run went on from, until a later one is borne out.
+        self._overtaken: Reason = ""
+
+    def conclude(self, check: Check) -> None:
+        subject = check.subject
+        if check.reason == "superseded":
+            self._overtaken = check.reason
+        elif check.reason:
+            self._doubt = self._doubt or check.reason
+        elif check.reading and isinstance(subject, Claim) and at_rest(subject):
+            self._overtaken = ""
+        check.prior = next((r.status for r in back_from(self._run.readings, subject.begin)), None)
+        self._checks.append(check)
+
+    def wait(self, step: Wait | Follow, *, urgent: bool = True) -> None:
+        schedule = self._schedule
+        if isinstance(step, Follow):
+            self._pending |= schedule.follow() and self._now < step.hold
+            if schedule.failing:  # The run may have an ending that was not read.
+                self._doubt = self._doubt or schedule.why_unread()
+        elif schedule.wait(step, urgent=urgent):
+            self._pending = True
+        elif step.checks:
+            reason = schedule.why_unread()
+            self.conclude(Check(verdict="inconclusive", reason=reason, subject=step.subject))
+        else:
+            self._doubt = self._doubt or schedule.why_unread()
+
+    def weigh(self, suspicions: list[tuple[Kind, Suspicion]]) -> None:
+        """One fault is reported once: by the first suspicion of it that is, or may be, proved."""
+        run, found = self._run, []
+        taken: dict[int, bool] = {}
+        for kind, suspicion in sorted(suspicions, key=lambda pair: pair[1].raised):
+            cause = explain(run, suspicion.earlier, suspicion.later)
+            # A record that breaks an invariant is a fault apart from what was told of it.
+            own = () if isinstance(suspicion.earlier, Reading) else suspicion.evidence[:1]
+            about = [id(fact) for fact in (*own, *suspicion.about)]
+            rivals = [taken[fact] for fact in about if fact in taken]
+            if cause == "seen" or any(rivals) or (rivals and cause):
+                continue
+            at = max(suspicion.raised, *(fact.end for fact in suspicion.evidence[1:]), 0.0)
+            at = suspicion.raised if suspicion.later.end <= suspicion.raised else at
+            is_open = bool(cause) and self._pursue(suspicion)
+            if at + run.skew > self._seen_until:
+                self._pending, is_open, cause = True, True, cause or "gap"
+                self._due_at = min(self._due_at or 1e99, max(at, self._now) + run.skew)
+            taken |= dict.fromkeys(about, is_open or not cause)
+            if suspicion.raised + run.skew <= self._seen_until:
+                found.append((self._finding(kind, suspicion, cause, at), suspicion))
+        for finding, suspicion in sorted(found, key=lambda p: (type(p[0]) is Suspect, p[0].at)):
+            self._report(finding, suspicion)
+
+    def _pursue(self, suspicion: Suspicion) -> bool:
+        """Ask for the reading that could settle a suspicion. False if none could."""
+        run, earlier, later = self._run, suspicion.earlier, suspicion.later
+        deadline = settles_at(run, earlier, later)
+        if deadline is None or (isinstance(later, Reading) and later is not run.readings[-1]):
+            return False
+        start = earlier.rested.end if isinstance(earlier, Silence) else earlier.end
+        if not isinstance(later, Reading) and not any(
+            run.settled_between(later, reading) for reading in run.readings[-1:]
+        ):
+            self.wait(Wait(later, run.settle))
+        left = isinstance(earlier, Silence) and earlier.left is not None
+        return self._schedule.pursue(start, deadline, None if left else 0.0, urgent=True)
+
+    def _finding(self, kind: Kind, suspicion: Suspicion, doubt: Doubt | None, at: float) -> Anomaly:
+        run, subject, later = self._run, suspicion.evidence[0], suspicion.later
+        attempt = later.attempt if isinstance(later, Claim | Reading) else ""
+        if not isinstance(later, Reading):
+            near = next(since(run.readings, later.end), None)
+            attempt = attempt or (near.attempt if near else "")
+        name = [subject.run_id, subject.scope, kind, suspicion.told or "", suspicion.stored or ""]
+        # The first finding of a kind has the same id whether or not its attempt is known yet.
+        if attempt and attempt != next((r.attempt for r in run.readings if r.attempt), attempt):
+            name.append(attempt)
+        traced = next((f for f in (*suspicion.evidence, *run.claims) if f.trace_id), subject)
+        fields: dict[str, Any] = {
+            "id": blake2b("\0".join(name).encode(), digest_size=12).hexdigest(),
+            "kind": kind,
+            "run_id": subject.run_id,
+            "scope": subject.scope,
+            "client_status": suspicion.told,
+            "persisted_status": suspicion.stored,
+            "route": subject.route,
+            "summary": suspicion.summary,
+            "evidence": list({id(fact): fact for fact in suspicion.evidence}.values()),
+            "trace_id": traced.trace_id or None,
+            "source": subject.source if isinstance(subject, Claim) else "",
+            "attempt": attempt,
+        }
+        if doubt:
+            return Suspect(**fields, at=suspicion.raised, doubt=doubt, unproven=UNPROVEN[doubt])
+        return Anomaly(**fields, at=at)
+
+    def _report(self, finding: Anomaly, suspicion: Suspicion) -> None:
+        """Keep one finding for each kind and attempt, an anomaly before a suspect."""
+        readings = [fact for fact in finding.evidence if isinstance(fact, Reading)]
+        reading = max(readings, key=attrgetter("end"), default=None)
+        check = Check(verdict="anomaly", subject=suspicion.evidence[0], reading=reading)
+        check.anomaly = _reported(self.anomalies, finding.kind, finding.attempt)
+        if isinstance(finding, Suspect):
+            if check.anomaly:
+                return
+            check.suspect = _reported(self._suspects, finding.kind, finding.attempt)
+            if not check.suspect:
+                self._suspects.append(finding)
+            check.verdict, check.reason = "inconclusive", "suspect"
+            check.suspect = check.suspect or finding
+        elif not check.anomaly:
+            self.anomalies.append(finding)
+            check.anomaly = finding
+        self.conclude(check)
+
+    def _account(self) -> None:
+        """A run is consistent only if its record was read, and nothing of it went unseen."""
+        run, first = self._run, self._run.first_traffic
+        unchecked = not (self._checks or self._pending)
+        if not run.readings:
+            if first:
+                self.wait(Wait(first, run.settle, checks=unchecked), urgent=False)
+            self._doubt = self._doubt or self._schedule.why_unread()
+            return
+        self._schedule.keep_watch()
+        shortened = any(gap.reason == "long_timeline" for gap in run.own_gaps)
+        if shortened or (run.own_gaps and not run.confirmed):
+            self._doubt = self._doubt or "gap"
+        elif run.reads[-1].outcome == "found" and not run.reads[-1].status:
+            self._doubt = self._doubt or "unmapped_status"
+        elif unchecked and run.statuses_read == {None} and run.claims:
+            self._doubt = self._doubt or "deleted"
+        elif unchecked and first and not run.claims:
+            self.conclude(Check(verdict="consistent", subject=first, reading=run.readings[0]))
+
+    def judgement(self) -> Judgement:
+        self._account()
+        schedule = self._schedule
+        verdict: Verdict = "inconclusive"
+        reason: Reason = "suspect" if self._suspects else self._doubt or self._overtaken
+        if self.anomalies:
+            verdict, reason = "anomaly", ""
+        elif self._pending:
+            verdict, reason = "pending", schedule.why_unread()
+        elif not reason:
+            verdict = "consistent"
+        times = [time for time in (self._due_at, schedule.read_at) if time is not None]
+        return Judgement(
+            verdict=verdict,
+            reason=reason,
+            anomalies=self.anomalies,
+            suspects=self._suspects,
+            checks=self._checks,
+            read_at=schedule.read_at,
+            urgent=schedule.urgent,
+            due_at=min(times, default=None),
+            signs=signs_of(self._run, self._seen_until),
+        )
