@@ -1,13 +1,16 @@
 """The routes and traps of each built-in profile, recorded or not."""
 
 import json
+from copy import deepcopy
 
 import pytest
 
+from auditor.model.facts import Listener
 from auditor.profile import Interpreter, builtin_names, load_profile, parse_profile
 from auditor.replay.har import read_har
 from auditor.replay.play import play
 from auditor.store import open_source
+from auditor.store.http_reads import answer
 from tests.profile.support import CAPTURES, NOW, Wire, reading
 
 
@@ -41,6 +44,7 @@ def test_a_built_in_profile_can_be_copied_or_extended(name):
 
 
 BAD = "failed|timed_out|cancelled"
+UNSURE = "running|suspended|cancelled"
 
 
 @pytest.mark.parametrize(
@@ -55,7 +59,7 @@ BAD = "failed|timed_out|cancelled"
         ("conductor", "workflow-fails-retried-completes", "start", ["pending|running"]),
         ("langgraph", "protocol-ws-success", "socket", ["running", "completed"] * 2),
         ("langgraph", "protocol-ws-error", "socket", ["running", "failed|timed_out"] * 2),
-        ("langgraph", "protocol-ws-cancelled", "socket", ["running", "suspended|cancelled"] * 2),
+        ("langgraph", "protocol-ws-cancelled", "socket", ["running", UNSURE] * 2),
         ("langgraph", "protocol-ws-success", "start-by-command", ["pending|running"]),
         ("langgraph", "wait-interrupt-resume", "wait", ["suspended", "completed"]),
         ("langgraph", "stream-error", "stream", [BAD]),
@@ -78,6 +82,147 @@ BAD = "failed|timed_out|cancelled"
 )
 def test_what_a_recorded_route_tells(engine, name, route, expected):
     assert told(engine, name, route) == expected
+
+
+ALL = "* gap unnamed_run"
+W, RUN = "/namespaces/n/workflows/w", "a?namespace=n&workflow=w"
+FAILED = {"workflowId": "a", "status": "FAILED"}
+SCHEDULED = {"id": "a", "state": {"type": "SCHEDULED"}}
+CANCELED = {"id": "a", "status": {"state": "TASK_STATE_CANCELLED"}}
+NAMED = {"thread_id": "t", "run_ids": ["a"]}
+QUEUED = {"run_id": "a", "thread_id": "t", "status": "pending"}
+
+# fmt: off
+#: The request, its body, the reply, and the last fact that they give.
+UNRECORDED = {
+    "a2a": [
+        ("GET /v1/tasks/a", None, CANCELED, "a snapshot cancelled"),
+        ("GET /tasks", None, {"tasks": [CANCELED]}, "a snapshot cancelled"),
+        ("POST /tasks/a:cancel", None, CANCELED, "a ack cancelled"),
+    ],
+    "conductor": [
+        ("POST /api/agent/execution", None, {"executionId": "a"}, "a start pending|running"),
+        ("POST /api/workflow/start/job/1", None, b"a", "a start pending|running"),
+        ("POST /api/workflow/execute/job", None, FAILED, None),
+        ("POST /api/workflow/execute/retry", None, FAILED, None),
+        ("POST /api/tasks/a/ship/COMPLETED/sync", None, FAILED, "a snapshot failed"),
+        ("POST /api/tasks/a/COMPLETED/signal/sync", None,
+         {"status": "COMPLETED", "targetWorkflowStatus": "RUNNING"}, "a listens timeout"),
+        ("GET /api/workflow/job/correlated/c", None, [FAILED], "a snapshot failed"),
+        ("POST /api/workflow/job/correlated", None, {"c": [FAILED]}, "a snapshot failed"),
+        ("POST /api/workflow/bulk/search", None, {"bulkSuccessfulResults": [FAILED]},
+         "a snapshot failed"),
+        ("GET /api/agent/executions", None, {"results": [{"executionId": "a", "status": "PAUSED"}]},
+         "a snapshot suspended"),
+        ("POST /api/agent/execution/a/complete", None, b"", "a ack completed"),
+        ("POST /api/workflow/a/jump/ship", None, b"", "a set accepted"),
+        ("DELETE /api/workflow/a/terminate-remove", None, b"", "a cancel accepted"),
+        ("POST /api/workflow/bulk/delete", ["a"], {}, "a delete unknown"),
+        ("POST /api/agent/executions/prune", None, {}, ALL),
+    ],
+    "langgraph": [
+        ("POST /runs", {}, QUEUED, None),
+        ("POST /runs", {"on_completion": "keep"}, QUEUED, "a?thread=t start pending"),
+        ("POST /runs/batch", None,
+         [QUEUED, QUEUED | {"run_id": "b", "kwargs": {"temporary": True}}],
+         "a?thread=t start pending"),
+        ("POST /runs/cancel", NAMED, b"", "a?thread=t cancel accepted"),
+        ("POST /runs/cancel?action=rollback", NAMED, b"", "a?thread=t delete accepted"),
+        ("POST /runs/cancel", {"status": "all"}, b"", ALL),
+        ("POST /threads/prune", None, {}, ALL),
+        ("DELETE /assistants/x", None, b"", ALL),
+    ],
+    "prefect": [
+        ("POST /api/deployments/d/create_flow_run/bulk", None,
+         {"results": [{"flow_run_id": "a"}, {"flow_run_id": None}]}, "a start pending|running"),
+        ("POST /api/work_pools/p/get_scheduled_flow_runs", None, [{"flow_run": SCHEDULED}],
+         "a snapshot pending"),
+        ("POST /api/work_queues/q/get_runs", None, [SCHEDULED], "a snapshot pending"),
+        ("POST /api/ui/flow_runs/history", None, [{"id": "a", "state_type": "CRASHED"}],
+         "a snapshot failed"),
+        ("POST /api/flow_runs/bulk_set_state", None,
+         {"results": [{"flow_run_id": "a", "status": "ACCEPT", "state": {"type": "CANCELLED"}},
+                      {"flow_run_id": "b", "status": "ABORT"}]}, "a ack cancelled"),
+        ("POST /api/flow_runs/bulk_delete", None, {"deleted": ["a"]}, "a delete accepted"),
+        ("DELETE /api/flows/f", None, b"", ALL),
+        ("POST /api/deployments/bulk_delete", None, {}, ALL),
+        ("PATCH /api/deployments/d/schedules/s", None, b"", ALL),
+    ],
+    "temporal": [
+        (f"POST {W}", {"workflowIdConflictPolicy": "WORKFLOW_ID_CONFLICT_POLICY_FAIL"},
+         {"runId": "a"}, f"{RUN} start pending|running"),
+        (f"POST {W}",
+         {"workflowIdConflictPolicy": "WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING"},
+         {"runId": "a"}, ALL),
+        (f"POST {W}/pause", {"runId": "a"}, {}, f"{RUN} suspend accepted"),
+        (f"POST {W}/unpause", {"run_id": "a"}, {}, f"{RUN} resume accepted"),
+        (f"POST {W}/unpause", {}, {}, ALL),
+        (f"POST {W}/terminate", {}, {}, ALL),
+        (f"POST {W}/reset", {}, {"runId": "a"}, ALL),
+        ("POST /api/v1/namespaces/n/batch-operations/j", {}, {}, ALL),
+        (f"POST {W}/query/state", {"execution": {"runId": "a"}},
+         {"queryRejected": {"status": "WORKFLOW_EXECUTION_STATUS_FAILED"}},
+         f"{RUN} snapshot failed"),
+        (f"GET {W}/history-reverse?execution.runId=a", None,
+         {"history": {"events": [{"eventType": "EVENT_TYPE_WORKFLOW_EXECUTION_FAILED"}, {}]}},
+         f"{RUN} snapshot failed"),
+    ],
+}
+# fmt: on
+
+
+@pytest.mark.parametrize(
+    ("engine", "request_line", "body", "reply", "last"),
+    [
+        pytest.param(engine, *call, id=f"{engine} {call[0]}")
+        for engine, calls in UNRECORDED.items()
+        for call in calls
+    ],
+)
+def test_what_a_route_from_the_engines_source_gives(engine, request_line, body, reply, last):
+    wire = Wire(engine)
+    facts = wire.call(request_line, reply, body=b"" if body is None else body)
+    assert (facts[-1] if facts else None, wire.drops) == (last, [])
+
+
+def prefect_run(state, run_count):
+    return {"state": {"type": state}, "run_count": run_count}
+
+
+@pytest.mark.parametrize(
+    ("engine", "running", "ended", "again"),
+    [
+        (
+            "conductor",
+            {"status": "RUNNING", "createTime": 1},
+            {"status": "FAILED", "createTime": 1, "lastRetriedTime": 0},
+            {"status": "RUNNING", "createTime": 1, "lastRetriedTime": 2},
+        ),
+        (
+            "conductor",
+            {"status": "RUNNING", "createTime": 1},
+            {"status": "COMPLETED", "createTime": 1},
+            {"status": "RUNNING", "createTime": 2},
+        ),
+        ("prefect", prefect_run("RUNNING", 1), prefect_run("FAILED", 1), prefect_run("RUNNING", 2)),
+        (
+            "prefect",
+            prefect_run("RUNNING", 1),
+            prefect_run("CRASHED", 1),
+            prefect_run("SCHEDULED", 1),
+        ),
+        (
+            "voltagent",
+            {"data": {"status": "running", "createdAt": "2027-01-01T00:00:00.000Z"}},
+            {"data": {"status": "error", "createdAt": "2027-01-01T00:00:00.000Z"}},
+            {"data": {"status": "running", "createdAt": "2027-01-01T00:00:01.000Z"}},
+        ),
+    ],
+)
+def test_the_attempt_lasts_to_the_ending_and_no_further(engine, running, ended, again):
+    first, last, following = (reading(engine, r).attempt for r in (running, ended, again))
+    assert first
+    assert first == last != following
 
 
 @pytest.mark.parametrize("route", ["execute", "stream"])
@@ -136,14 +281,33 @@ def test_conductor_retry_may_reopen_parents_and_a_bulk_call_names_many():
     assert facts == ["a resume sent", "b resume sent", "a resume unknown", "b resume unknown"]
 
 
-def test_langgraph_thread_stream_gives_an_error_to_the_run_named_last():
-    wire = Wire("langgraph")
+def test_langgraph_thread_stream_gives_an_error_only_to_a_run_that_is_not_done():
+    wire, error = Wire("langgraph"), {"error": "ValueError"}
     stream = wire.open("GET /threads/t/stream")
-    for run in "ab":
-        wire.frame(stream, {"run_id": run, "attempt": 1}, "metadata")
-    assert wire.frame(stream, {"error": "ValueError"}, "error") == [f"b?thread=t frame {BAD}"]
-    assert wire.frame(stream, {"status": "run_done", "run_id": "b"}, "metadata") == []
-    assert wire.end(stream) == ["a?thread=t overhears server", "b?thread=t overhears server"]
+    wire.frame(stream, {"run_id": "a", "attempt": 1}, "metadata")
+    assert wire.frame(stream, error, "error") == [f"a?thread=t frame {BAD}"]
+    wire.frame(stream, {"status": "run_done", "run_id": "a"}, "metadata")
+    assert wire.frame(stream, error, "error") == []
+
+
+def test_langgraph_interrupt_ends_nothing_and_the_streams_end_does():
+    wire, located = Wire("langgraph"), {"content-location": "/threads/t/runs/a"}
+    stream = wire.open("POST /threads/t/runs/stream", headers=located)
+    wire.taken()
+    assert wire.frame(stream, {"__interrupt__": [{"value": "ok?"}]}, "values") == []
+    assert wire.end(stream)[0] == "a?thread=t frame completed"
+
+
+def test_langgraph_events_speak_only_for_a_run_that_they_name():
+    def lifecycle(event_id, event):
+        params = {"namespace": [], "data": {"event": event}}
+        return {"method": "lifecycle", "event_id": event_id, "params": params}
+
+    wire = Wire("langgraph")
+    stream = wire.open("POST /threads/t/stream/events")
+    facts = wire.frame(stream, lifecycle("synth:a:lc||running", "running"))
+    assert facts == ["a?thread=t overhears open", "a?thread=t frame running"]
+    assert wire.frame(stream, lifecycle("1800000000000-0", "failed")) == []
 
 
 def test_langgraph_state_is_the_users_and_a_cut_wait_is_no_success():
@@ -161,6 +325,9 @@ def test_langgraph_stateless_runs_and_rollbacks_are_deleted():
     assert "a?thread=t result completed" in kept
     facts = wire.call("POST /threads/t/runs/a/cancel?action=rollback", code=202)
     assert facts[-1] == "a?thread=t delete accepted"
+
+
+HOOK = {"url": "http://client.test/hook"}
 
 
 def rpc(method, **params):
@@ -181,6 +348,61 @@ def test_a2a_errors_and_plain_messages_claim_nothing():
     eager = rpc("message/send", configuration={"blocking": False})
     assert wire.call("POST /", message, body=eager) == []
     assert wire.drops == []
+
+
+@pytest.mark.parametrize(
+    ("request_line", "body", "promised"),
+    [
+        ("POST /", rpc("SendMessage"), True),
+        ("POST /", rpc("message/send", configuration={"blocking": True}), True),
+        ("POST /", rpc("message/send"), False),
+        ("POST /", rpc("SendMessage", configuration={"taskPushNotificationConfig": HOOK}), False),
+        ("POST /", rpc("message/stream"), True),
+        ("POST /", rpc("message/stream", configuration={"pushNotificationConfig": HOOK}), False),
+        ("POST /message:send", {"message": {"parts": [{}]}}, True),
+        ("POST /v1/message:send", {"message": {"content": [{}]}}, False),
+        ("POST /message:stream", {"message": {}}, True),
+        (
+            "POST /v1/message:stream",
+            {"message": {}, "configuration": {"pushNotification": HOOK}},
+            False,
+        ),
+    ],
+)
+@pytest.mark.parametrize("continued", [{}, {"taskId": "a"}], ids=["new", "continued"])
+def test_a2a_owes_an_ending_only_to_a_caller_with_no_other_way_to_hear(
+    request_line, body, promised, continued
+):
+    wire, body = Wire("a2a"), deepcopy(body)
+    body.get("params", body).setdefault("message", {}).update(continued)
+    task = {"task": {"id": "a", "status": {"state": "TASK_STATE_WORKING"}}}
+    reply = {"result": task} if "method" in body else task
+    if "stream" in body.get("method", request_line):
+        facts = wire.frame(wire.open(request_line, body), reply)
+    else:
+        facts = wire.call(request_line, reply, body=body)
+    assert {fact.promises for fact in wire.facts if isinstance(fact, Listener)} == {promised}
+    assert ("a resume accepted" in facts) == bool(continued)
+    assert [fact for fact in facts if fact.endswith(" running")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "fact"),
+    [
+        ({"error": {"details": [{"reason": "TASK_NOT_FOUND"}]}}, "a not_found"),
+        ({"message": "Task not found"}, "a not_found"),
+        ({"detail": "Not Found"}, "a asked"),
+    ],
+)
+def test_a2a_rest_404_is_a_refusal_only_in_the_agents_words(reply, fact):
+    assert Wire("a2a").call("GET /tasks/a", reply, 404) == [fact]
+
+
+@pytest.mark.parametrize("code", [404, 405, 502])
+def test_a2a_binding_that_is_not_served_does_not_say_that_a_task_is_absent(code):
+    reads = load_profile("a2a").store.http
+    for page in (b"Not Found", b'{"detail": "Not Found"}'):
+        assert [answer(read, code, page).reason for read in reads] == ["unsupported"] * 4
 
 
 def test_a2a_under_its_own_path():

@@ -1,6 +1,7 @@
-about: the A2A protocol, 0.3 and 1.0, over JSON-RPC
+about: the A2A protocol, 0.3 and 1.0, over JSON-RPC and REST
 
-# Every call is a POST to one path. If that is not /, use `extends: a2a` with a `prefix`.
+# Every JSON-RPC call is a POST to one path, and the REST paths are under it. If that path is not /,
+# or if it holds a tenant, use `extends: a2a` with a `prefix`.
 # Clients post to the URL in the agent card, so the card must name the proxy.
 
 statuses:
@@ -17,15 +18,35 @@ statuses:
   TASK_STATE_COMPLETED: completed
   TASK_STATE_FAILED: failed
   TASK_STATE_CANCELED: cancelled
+  TASK_STATE_CANCELLED: cancelled  # 0.3 over REST
   TASK_STATE_REJECTED: failed
 
-define:
-  sends: method == 'SendMessage' || method == 'message/send'
-  streams: method == 'SendStreamingMessage' || method == 'message/stream'
-  returns_at_once: params.configuration | returnImmediately == `true` || blocking == `false`
+# The protocol lets no call restart or cancel a task that has ended.
+final: [completed, failed, cancelled]
+# It lets an agent purge such a task at any time.
+deletes_on: [completed, failed, cancelled]
 
-# The top-level `id` is the call's, never the task's. Errors come with HTTP 200. A plain message
-# in reply makes no task, and has no status.
+define:
+  # A REST body is what JSON-RPC wraps in `params` or `result`.
+  params_of: params || @
+  result_of: result || @
+  is_rest: "!method && message != `null`"
+  sends: method == 'SendMessage' || method == 'message/send' || is_rest(@)
+  streams: method == 'SendStreamingMessage' || method == 'message/stream' || is_rest(@)
+  continued_task: params_of(@).message.taskId
+  returns_at_once: params_of(@).configuration | returnImmediately == `true` || blocking == `false`
+  # 1.0 waits by default. 0.3 leaves the default to the agent; over REST its messages have `content`.
+  must_wait: >-
+    method == 'SendMessage' || is_rest(@) && !(message.content)
+    || params_of(@).configuration.blocking == `true`
+  # A client that gave a webhook can hear the ending there.
+  has_webhook: >-
+    params_of(@).configuration
+    | taskPushNotificationConfig || pushNotificationConfig || pushNotification
+  task_of: result_of(@) | task || status && @
+
+# In JSON-RPC the top-level `id` is the call's, never the task's, and errors come with HTTP 200.
+# A plain message in reply makes no task, and has no status.
 routes:
   get:
     request: POST /
@@ -36,92 +57,153 @@ routes:
     replies:
       - &unknown-task {when: "body.error.code == `-32001`", outcome: not_found}
       - {code: 404}
+  # An agent that does not serve REST answers 404 too, but not in these words.
+  rest-get:
+    request: ["GET /tasks/{run_id}", "GET /v1/tasks/{run_id}"]
+    role: snapshot
+    status: body.status.state
+    replies:
+      - &unknown-rest-task
+        code: 404
+        when: body.error.details[?reason == 'TASK_NOT_FOUND'] || body.message == 'Task not found'
+        outcome: not_found
+      - {code: 404}
 
   # A continued task keeps its id. An answer that does not wait may still show the old state.
   continue-in-background:
-    request: POST /
-    when: sends(request) && request.params.message.taskId && returns_at_once(request)
-    command: resume
-    run: request.params.message.taskId
-    replies: &errors
-      - *unknown-task
-      # An executor that raises gives an internal error, having run.
-      - {when: "body.error.code == `-32603`", outcome: unknown}
-      - {when: body.error, outcome: rejected}
+    request: &send [POST /, "POST /message:send", "POST /v1/message:send"]
+    when: sends(request) && continued_task(request) && returns_at_once(request)
+    <<: &continues
+      command: resume
+      run: continued_task(request)
+      replies: &errors
+        - *unknown-task
+        - *unknown-rest-task
+        # An executor that raises gives an internal error, having run.
+        - {when: "body.error.code == `-32603`", outcome: unknown}
+        - {when: body.error, outcome: rejected}
   continue:
-    request: POST /
-    when: sends(request) && request.params.message.taskId
-    command: resume
+    request: *send
+    when: sends(request) && continued_task(request) && must_wait(request) && !has_webhook(request)
     role: result
-    run: request.params.message.taskId
-    status: &state body.result.task.status.state || body.result.status.state
-    replies: *errors
+    status: &state task_of(body).status.state
+    <<: *continues
+  # The agent may not have waited, so a waiting state here may be the old one.
+  continue-unpromised:
+    request: *send
+    when: sends(request) && continued_task(request)
+    role: result
+    promises: false
+    status: capture(task_of(body).status.state, '(?i)^(?!.*required$).+')
+    <<: *continues
   send-in-background:
-    request: POST /
+    request: *send
     when: sends(request) && returns_at_once(request)
     role: start
-    run: &task body.result.task.id || body.result.status && body.result.id
+    run: &task task_of(body).id
     status: *state
-    replies: [{when: "!(body.result.task) && !(body.result.status)"}]
+    replies: [{when: "!task_of(body)"}]
   send:
-    request: POST /
+    request: *send
+    when: sends(request) && must_wait(request) && !has_webhook(request)
+    role: result
+    run: *task
+    status: *state
+  send-unpromised:
+    request: *send
     when: sends(request)
     role: result
+    promises: false
     run: *task
     status: *state
 
   continue-stream:
-    request: POST /
-    when: streams(request) && request.params.message.taskId
-    command: resume
-    run: request.params.message.taskId
-    replies: *errors
+    request: &stream [POST /, "POST /message:stream", "POST /v1/message:stream"]
+    when: streams(request) && continued_task(request) && !has_webhook(request)
+    <<: *continues
     frames: &events
-      - run: body.result.statusUpdate.taskId || body.result.task.id || body.result.taskId || body.result.id
+      - run: result_of(body) | statusUpdate.taskId || task.id || taskId || id
         status: >-
           body.result.statusUpdate.status.state || body.result.task.status.state
-          || body.result.status.state
+          || body.result.status.state || body.statusUpdate.status.state || body.task.status.state
       # An error may be about the call or about the task. Either way the client has heard.
       - {when: body.error, outcome: rejected}
+  continue-stream-unpromised:
+    request: *stream
+    when: streams(request) && continued_task(request)
+    promises: false
+    <<: *continues
+    frames: *events
   stream:
-    request: POST /
+    request: *stream
+    when: streams(request) && !has_webhook(request)
+    frames: *events
+  stream-unpromised:
+    request: *stream
     when: streams(request)
+    promises: false
     frames: *events
   subscribe:
     request: POST /
     when: request.method == 'SubscribeToTask' || request.method == 'tasks/resubscribe'
     run: request.params.id
     frames: *events
+  rest-subscribe:
+    request:
+      - GET /tasks/{run_id}:subscribe
+      - POST /tasks/{run_id}:subscribe
+      - GET /v1/tasks/{run_id}:subscribe
+      - POST /v1/tasks/{run_id}:subscribe
+    frames: *events
 
   list:
     request: POST /
     when: request.method == 'ListTasks'
-    role: snapshot
-    rows: body.result.tasks
-    run: row.id
-    status: row.status.state
+    <<: &tasks
+      role: snapshot
+      rows: result_of(body).tasks
+      run: row.id
+      status: row.status.state
+  rest-list:
+    request: [GET /tasks, GET /v1/tasks]
+    <<: *tasks
   # The protocol promises only an attempt to cancel.
   cancel:
     request: POST /
     when: request.method == 'CancelTask' || request.method == 'tasks/cancel'
-    command: cancel
-    advisory: true
     run: request.params.id
-    status: body.result.status.state
-    replies: *errors
+    <<: &cancels
+      command: cancel
+      advisory: true
+      status: *state
+      replies: *errors
+  rest-cancel:
+    request: ["POST /tasks/{run_id}:cancel", "POST /v1/tasks/{run_id}:cancel"]
+    <<: *cancels
 
-# Tasks belong to their caller, so they are read with the caller's own credentials.
+# Tasks belong to their caller, so they are read with the caller's own credentials. An agent may
+# serve any one of these four. A reply that is not in a binding's own form means that it does not.
 store:
   http:
     - request: POST /
       headers: {A2A-Version: "1.0"}
       body: {jsonrpc: "2.0", id: 1, method: GetTask, params: {id: "{run_id}"}}
       <<: &read
-        reuse_headers: [authorization, x-api-key]
+        reuse_headers: &caller [authorization, x-api-key]
         absent: {error.code: -32001}
-        unsupported: {error.code: [-32600, -32601, -32009]}
+        unsupported: {result: null, error.code: [-32600, -32601, -32009, 404, 405, null]}
     - request: POST /
       body: {jsonrpc: "2.0", id: 1, method: tasks/get, params: {id: "{run_id}"}}
       <<: *read
-  run: record.result.id
-  status: record.result.status.state
+    - request: GET /tasks/{run_id}
+      headers: {A2A-Version: "1.0"}
+      reuse_headers: *caller
+      unsupported: {id: null, error.status: null}
+    - request: GET /v1/tasks/{run_id}
+      reuse_headers: *caller
+      unsupported: {id: null}
+  run: result_of(record).id
+  status: result_of(record).status.state
+  # The agent makes each id. More work on an ended task is a new task.
+  attempt: "`1`"
+  first_attempt: 1

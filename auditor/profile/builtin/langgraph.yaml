@@ -9,11 +9,16 @@ statuses:
 # Resuming makes a new run on the same thread, so the paused one is finished by design.
 allowed:
   - {told: suspended, stored: completed}
-# A rollback, which another run can cause, deletes the run that it cancels.
-deletes_on: cancelled
+# A worker writes these last. A cancel writes `interrupted` at once, and a worker that was just
+# finishing writes over it.
+final: [completed, failed, timed_out]
+# A stateless run is deleted as it ends, a rollback deletes the run that it cancels, and a thread
+# that expires takes its runs with it.
+deletes_on: [completed, failed, timed_out, cancelled]
 
 define:
-  of_root: "!(params.namespace)"
+  # Only an id that the server made up names the run.
+  of_root: "!(params.namespace) && after(event_id, 'synth:')"
 
 routes:
   start:
@@ -21,6 +26,20 @@ routes:
     role: start
     run: body.run_id
     status: body.status
+  start-stateless:
+    request: POST /runs
+    when: &kept request.on_completion == 'keep'
+    role: start
+    run: body.run_id
+    key: {thread: body.thread_id}
+    status: body.status
+  start-batch:
+    request: POST /runs/batch
+    role: start
+    rows: body[?!(kwargs.temporary)]
+    run: row.run_id
+    key: {thread: row.thread_id}
+    status: row.status
   # `"type": "success"` acknowledges the command; it is not the run's status.
   start-by-command:
     request: POST /threads/{thread}/commands
@@ -55,22 +74,20 @@ routes:
   # A stateless run is deleted as it ends, unless it asks to be kept.
   wait-stateless:
     request: POST /runs/wait
-    when: &kept request.on_completion == 'keep'
+    when: *kept
     run: *located
     key: &temporary
       thread: capture(headers."content-location", '/threads/([^/?]+)')
     <<: *waited
 
-  # There is no closing event: a clean end with no `error` is how success looks.
+  # There is no closing event: a clean end with no `error` is how success looks. An `__interrupt__`
+  # event ends nothing, since other branches go on and may still fail.
   stream:
     request: POST /threads/{thread}/runs/stream
     run: *located
     clean_end: completed
     frames: &events
       - &error {when: event == 'error', means: [failed, timed_out, cancelled]}
-      # A subgraph's events are named `values|...`.
-      - when: (event == 'values' || event == 'updates') && body.__interrupt__
-        means: suspended
   stream-stateless:
     request: POST /runs/stream
     when: *kept
@@ -83,20 +100,25 @@ routes:
     request: GET /threads/{thread}/runs/{run_id}/stream
     promises: false
     frames: *events
-  # Many runs in turn. `error` names none, and `run_done` says nothing of the outcome.
+  # Many runs in turn. `error` names none, and `run_done` says nothing of the outcome. A run whose
+  # graph cannot be built fails before it is named, so an error after `run_done` is another run's.
   thread-stream:
     request: GET /threads/{thread}/stream
     frames:
+      - when: body.status == 'run_done' && event == 'metadata'
+        run: body.run_id
+        outcome: rejected
       - {when: event == 'metadata', run: body.run_id}
       - *error
-  # Only the root graph speaks for the run. `interrupted` is a pause or a cancellation.
+  # Only the root graph speaks for the run. `interrupted` is a cancellation, or a pause of one branch
+  # while others may go on.
   socket:
     request: GET /threads/{thread}/stream/events
     framing: websocket
-    run: capture(body.event_id, '^synth:([^:]+):')
-    frames:
+    run: &announced capture(body.event_id, '^synth:([^:]+):')
+    frames: &lifecycle
       - when: of_root(body) && body.params.data.event == 'interrupted' && body.method == 'lifecycle'
-        means: [suspended, cancelled]
+        means: [running, suspended, cancelled]
         at: body.params.timestamp
       - when: of_root(body) && body.params.data.event == 'failed' && body.method == 'lifecycle'
         means: [failed, timed_out]
@@ -104,6 +126,12 @@ routes:
       - when: of_root(body) && body.method == 'lifecycle'
         status: body.params.data.event
         at: body.params.timestamp
+  # The same events as SSE. The POST only subscribes, to whichever runs the thread has.
+  events:
+    request: POST /threads/{thread}/stream/events
+    promises: false
+    run: *announced
+    frames: *lifecycle
 
   rollback:
     request: POST /threads/{thread}/runs/{run_id}/cancel
@@ -112,11 +140,26 @@ routes:
   cancel:
     request: POST /threads/{thread}/runs/{run_id}/cancel
     command: cancel
+  # These name their runs, or pick them by status.
+  bulk-rollback:
+    request: POST /runs/cancel
+    when: query.action == 'rollback'
+    command: delete
+    <<: &bulk {rows: request.run_ids, run: row, key: {thread: request.thread_id}}
+  bulk-cancel:
+    request: POST /runs/cancel
+    command: cancel
+    <<: *bulk
   delete:
     request: DELETE /threads/{thread}/runs/{run_id}
     command: delete
   delete-thread:
-    request: DELETE /threads/{thread}
+    request: ["DELETE /threads/{thread}", POST /threads/prune]
+    command: delete
+    affects_others: true
+  # It cancels the assistant's open runs, and may delete its threads.
+  delete-assistant:
+    request: DELETE /assistants/{assistant}
     command: delete
     affects_others: true
 
@@ -126,3 +169,6 @@ store:
     reuse_headers: [x-api-key, authorization]
   run: record.run_id
   status: record.status
+  # The server makes each id, and retries a run only before it has ended.
+  attempt: "`1`"
+  first_attempt: 1

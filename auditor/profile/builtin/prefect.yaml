@@ -7,6 +7,13 @@ statuses:
   paused: suspended
   crashed: failed
 
+# A client or an automation can set any state over any other.
+final: []
+# Automations commonly reschedule a failed or crashed run, with no call on the wire.
+moves_on: failed
+# The vacuum service deletes old runs that have ended, and an automation can do so at once.
+deletes_on: [completed, failed, cancelled]
+
 routes:
   # A deployment's id is not a run's, and its `status` is unrelated.
   create:
@@ -14,6 +21,11 @@ routes:
     role: start
     run: body.id
     status: body.state.type
+  bulk-create:
+    request: POST /api/deployments/{deployment}/create_flow_run/bulk
+    role: start
+    rows: body.results[?flow_run_id]
+    run: row.flow_run_id
   read:
     request: GET /api/flow_runs/{run_id}
     role: snapshot
@@ -24,6 +36,24 @@ routes:
     rows: body.results || body
     run: row.id
     status: row.state.type
+  # What workers ask for, and what the dashboard draws.
+  scheduled:
+    request:
+      - POST /api/work_pools/{pool}/get_scheduled_flow_runs
+      - POST /api/work_queues/{queue}/get_runs
+      - POST /api/deployments/get_scheduled_flow_runs
+    role: snapshot
+    polls: false
+    rows: body[].flow_run || body
+    run: row.id
+    status: row.state.type
+  dashboard:
+    request: POST /api/ui/flow_runs/history
+    role: snapshot
+    polls: false
+    rows: body
+    run: row.id
+    status: row.state_type
 
   # The request is only a proposal, and the reply's `status` only answers it. The reply's state is
   # what was stored: after a REJECT, another one than proposed. Any ending can be left this way.
@@ -44,13 +74,35 @@ routes:
   delete:
     request: DELETE /api/flow_runs/{run_id}
     command: delete
-  # These pick their runs by a filter.
+  # These pick their runs by a filter, and name them in the reply.
   bulk-set-state:
     request: POST /api/flow_runs/bulk_set_state
     command: set
-    affects_others: true
+    rows: body.results[?status == 'ACCEPT' || status == 'REJECT']
+    run: row.flow_run_id
+    status: row.state.type
   bulk-delete:
     request: POST /api/flow_runs/bulk_delete
+    command: delete
+    rows: body.deleted
+    run: row
+  # A flow takes all its runs with it, and a deployment those that have not begun.
+  delete-owner:
+    request:
+      - DELETE /api/flows/{flow}
+      - POST /api/flows/bulk_delete
+      - DELETE /api/deployments/{deployment}
+      - POST /api/deployments/bulk_delete
+    command: delete
+    affects_others: true
+  # Each deletes the runs that the scheduler had made for the deployment.
+  change-schedule:
+    request:
+      - POST /api/deployments/
+      - PATCH /api/deployments/{deployment}
+      - POST /api/deployments/{deployment}/pause_deployment
+      - PATCH /api/deployments/{deployment}/schedules/{schedule}
+      - DELETE /api/deployments/{deployment}/schedules/{schedule}
     command: delete
     affects_others: true
 
@@ -69,3 +121,5 @@ store:
   http: GET /api/flow_runs/{run_id}
   run: record.id
   status: record.state.type
+  # The count rises only when a run enters RUNNING, so it says nothing while a retry is waiting.
+  attempt: record.state.type != 'SCHEDULED' && record.state.type != 'PENDING' && record.run_count

@@ -28,6 +28,8 @@ routes:
 
 # A resume takes a failed run back to running, in process and with no event of its own.
 moves_on: failed
+# A resume refuses every other ending. The file is only appended to.
+final: [completed, completed_early, cancelled]
 
 store:
   log:
@@ -39,6 +41,9 @@ store:
       steps: {where: {kind: step}, run_id: row.runId, id: row.id, record: row}
   http: GET /api/v1/workflows/runs/{run_id}
   status: record.status
+  # A run that is rebuilt from its cached steps gets a new time. A resume leaves no mark, so a run
+  # that is open or failed has no attempt.
+  attempt: record.status != 'running' && record.status != 'failed' && record.startedAt
   # A resumed run keeps its old error and its skipped steps, and a cancelled run stores its
   # interrupted step as failed. Neither is a contradiction.
   invariants:

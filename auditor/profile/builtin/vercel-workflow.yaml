@@ -9,6 +9,9 @@ routes:
     request: [POST /.well-known/workflow/v1/flow, POST /.well-known/workflow/v1/step]
     run: request.runId || request.workflowRunId
 
+# The store refuses every change to a run that has ended. Nothing deletes a run's file.
+final: [completed, failed, cancelled]
+
 define:
   # Four bytes name the format: devl, or zstd or gzip around a devl. Encrypted ones give null.
   payload: >-
@@ -29,6 +32,9 @@ store:
       steps: steps/{run_id}-*.json
       events: events/{run_id}-*.json
   status: record.status
+  # Only steps are retried. Running a workflow again makes a new id.
+  attempt: "`1`"
+  first_attempt: 1
   error_type: type_of(payload(record.error))
   # A parent that catches its child's error is completed with a failed step, and an ordinary step
   # that uses up its retries is wrapped in FatalError. So both rules look at the one step only.

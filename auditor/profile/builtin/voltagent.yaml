@@ -4,6 +4,9 @@ statuses:
   success: completed  # what streams say where the store says `completed`
   error: failed
 
+# Only a suspended run can be resumed, and only a running one restarted. Nothing deletes a run.
+final: [completed, failed, cancelled]
+
 routes:
   # A client may choose the run's id, and so overwrite a stored run in any state.
   execute-with-id:
@@ -29,6 +32,7 @@ routes:
     request: GET /workflows/{workflow}/executions/{run_id}/state
     role: snapshot
     status: body.data.status
+    attempt: body.data.createdAt
   list:
     request: GET /workflows/executions
     role: snapshot
@@ -36,6 +40,7 @@ routes:
     run: row.id
     key: {workflow: row.workflowId}
     status: row.status
+    attempt: row.createdAt
 
   # Refusals are HTTP 500, and only their text tells them from a crash.
   resume:
@@ -108,3 +113,5 @@ store:
   http: GET /workflows/{workflow}/executions/{run_id}/state
   run: record.data.id
   status: record.data.status
+  # A run that uses an id again replaces the whole record. A resume keeps this time.
+  attempt: record.data.createdAt
