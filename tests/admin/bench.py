@@ -1,5 +1,6 @@
 """A real admin port on a real ledger, whose runs are timelines judged by the real judge."""
 
+import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -97,6 +98,7 @@ class Bench:
         for anomaly in found.anomalies:
             anomaly.known = known
         commit = Commit(lease, b"", False, b"", found.verdict, found.reason, None, found.anomalies)
+        commit.suspects = found.suspects
         if unproven:
             doubt = {"doubt": "retry", "unproven": unproven}
             commit.suspects = [Suspect(**asdict(each), **doubt) for each in commit.anomalies]
@@ -116,9 +118,12 @@ class Bench:
 
 
 @asynccontextmanager
-async def open_bench(folder, host="127.0.0.1", profile="reference", ledger=None, **settings):
+async def open_bench(
+    folder, host="127.0.0.1", profile="reference", ledger=None, join=True, **settings
+):
+    """Without `join`, it serves the ledger's only service, as a process that has yet to join."""
     profile = load_profile(profile)
-    ledger = await open_ledger(ledger or f"sqlite:///{folder}/ledger.db", "tests")
+    ledger = await open_ledger(ledger or f"sqlite:///{folder}/ledger.db", "tests" if join else None)
     identity = Identity(
         replica="bench",
         format=FORMAT,
@@ -127,7 +132,8 @@ async def open_bench(folder, host="127.0.0.1", profile="reference", ledger=None,
         profile_text="" if profile.builtin else profile.text,
         limits=LIMITS,
     )
-    bench = Bench(ledger, profile, (await ledger.join(identity, 10 * LATER)).now)
+    start = (await ledger.join(identity, 10 * LATER)).now if join else time.time()
+    bench = Bench(ledger, profile, start)
     watching = {"upstream": "http://127.0.0.1:8000", "listen": "127.0.0.1:8080"}
     bench.backend = Backend(
         ledger=ledger,

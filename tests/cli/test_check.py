@@ -71,6 +71,16 @@ def test_it_waits_for_what_is_proven_only_after_the_command_ends(upstream, kind,
     assert (result.returncode, kinds(result)) == (1, [kind]), result
 
 
+@pytest.mark.parametrize(("fail_on", "code"), [(None, 0), ("suspect", 1)])
+def test_a_suspect_fails_only_on_request_and_is_not_logged(upstream, fail_on, code):
+    left_waiting = [HONEST[0], {"faults": ["stale_final"], "delay": 0.05}]
+    result = check(upstream, client(left_waiting), sees="part", fail_on=fail_on)
+    assert (result.returncode, kinds(result)) == (code, []), result
+    [suspect] = json.loads(result.stdout)["suspects"]
+    assert (suspect["kind"], suspect["doubt"]) == ("stale_final", "partial_view")
+    assert suspect["id"] not in result.stderr
+
+
 @pytest.mark.slow
 def test_a_run_that_goes_on_for_ever_is_not_waited_for(upstream):
     requests = ["/runs", {"workflow": "endless", "run_id": "e"}], ["/runs/e"]

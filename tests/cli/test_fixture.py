@@ -31,6 +31,13 @@ def test_expected_lie(auditor):
     execute(proxy.url, faults=["wrong_outcome"])
     assert [anomaly.kind for anomaly in proxy.report().anomalies()] == ["wrong_outcome"]
 
+def test_suspect(auditor, **options):
+    proxy = auditor(ENGINE, "reference", settle="500ms", sees="part", **options)
+    execute(proxy.url, faults=["stale_final"], delay=0.05)
+
+def test_strict(auditor):
+    test_suspect(auditor, fail_on="suspect")
+
 def test_bypassed(auditor):
     auditor(ENGINE, "reference")
     execute(ENGINE)
@@ -70,17 +77,19 @@ def failures(folder, suite, **env):
 
 @pytest.mark.slow
 def test_the_fixture_judges_each_test(tmp_path):
-    with engine(tmp_path, fault="wrong_outcome=0") as url:
+    with engine(tmp_path, fault=["wrong_outcome=0", "stale_final=0"]) as url:
         failed = failures(tmp_path, SUITE, ENGINE=url)
     for name, words in {
         "test_lie": "wrong_outcome",
+        "test_strict": "suspect stale_final",
         "test_bypassed": "Nothing could be audited",
         "test_own_failure": "assert 1 == 2",
         "test_bad_profile": "no-such-profile",
         "test_bad_option": "no option 'setle'",
     }.items():
         assert words in failed.pop(name)
-    assert failed == dict.fromkeys(["test_honest", "test_expected_lie", "test_nothing_is_left"])
+    passed = ["test_honest", "test_expected_lie", "test_suspect", "test_nothing_is_left"]
+    assert failed == dict.fromkeys(passed)
 
 
 def test_unused_it_imports_nothing(tmp_path):

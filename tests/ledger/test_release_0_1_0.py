@@ -10,6 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from tests.admin.bench import open_bench
 from tests.signals.receiver import receiving
 from tests.signals.samples import SECRET
 from tests.support.processes import AUDITOR, auditor, engine, eventually, fetch
@@ -75,6 +76,12 @@ def test_it_exports_whole_and_is_not_changed(old, tmp_path):
     files = {path: path.read_bytes() for path in tmp_path.glob("*.db")}
     assert_exports_whole(old)
     assert files == {path: path.read_bytes() for path in files}
+
+
+async def test_a_run_downloads_whole_before_a_new_replica_has_joined(old, tmp_path):
+    async with open_bench(tmp_path, ledger=old.url, join=False) as bench:
+        exports = [(await bench.call(f"/api/facts/{run_id}")).body for run_id in old.runs]
+    assert replayed("".join(exports))[0] == old.ids()
 
 
 def test_a_new_proxy_serves_it_whole_and_reports_nothing_again(old, tmp_path):

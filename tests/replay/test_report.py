@@ -14,7 +14,7 @@ from auditor.ledger.base import StoredRun
 from auditor.replay.report import Report, write_report
 from auditor.signals.known import KnownIssues
 from tests.ledger.samples import anomaly, line, suspect
-from tests.replay.hars import execute, har, stored
+from tests.replay.hars import execute, har, poll, stored
 from tests.support.processes import AUDITOR
 
 ODD = '<img src=x>&"]]>[bold]:fire:\x1b[2J\x00\r\n\ufffe\u202eé'
@@ -116,6 +116,14 @@ def test_a_suspect_was_audited_and_fails_only_on_request(verdict, fail_on, expec
     assert "Audited 1 of 1 run. No anomalies. 1 suspect" in texts["table"]
     assert all(line.isprintable() for line in texts["table"].split("\n"))
     assert "<img src=x>" not in texts["html"] and "but there are suspects" in texts["html"]
+
+
+@pytest.mark.parametrize(("flags", "code"), [([], 0), (["--fail-on", "suspect"], 1)])
+def test_replay_takes_fail_on(replay_har, flags, code):
+    retried_unseen = [poll(0, "r", "failed"), *(stored(at, "r", "completed") for at in (3, 9, 70))]
+    result = replay_har(*retried_unseen, flags=flags)
+    assert (result.code, result.kinds, result.reasons) == (code, [], {"suspect": 1})
+    assert [suspect["kind"] for suspect in result.json["suspects"]] == ["wrong_outcome"]
 
 
 def test_one_run_may_have_anomalies_of_several_attempts_and_a_suspect():
