@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.profile.support import CAPTURES, command, replayed
+from tests.profile.support import CAPTURES, command, replayed, tightened
 
 ENGINES = sorted(table.parent.name for table in CAPTURES.glob("*/expected.json"))
 
@@ -85,4 +85,4 @@ def test_a_draft_confirms_an_honest_run(engine, name, tmp_path):
 )
 def test_a_draft_catches_an_edited_store(engine, name, tmp_path):
     har = capture(engine, name)
-    assert accused(har, draft(tmp_path, har))
+    assert accused(har, tightened(draft(tmp_path, har)))

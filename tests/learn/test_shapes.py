@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from auditor.learn.draft import learn
 from auditor.profile import parse_profile
 from auditor.replay.har import read_har
-from tests.profile.support import Har, command, replayed
+from tests.profile.support import Har, command, replayed, tightened
 
 A, B = "7f3c9a1e-52b4-4d0e-9c11-0a8e6b2d4f70", "c41d07b2-88aa-4e53-b6f0-93d2e1a75c08"
 
@@ -183,16 +183,22 @@ def test_a_draft_passes_the_honest_recording_and_catches_a_lie(shape, tmp_path):
     assert "hunter2" not in text
     assert A not in text
     honest = replayed(tmp_path / "learnt.har", tmp_path / "draft.yaml")
-    assert honest["anomalies"] == [], text
+    assert honest["anomalies"] == honest["suspects"] == [], text
     assert honest["runs"]["consistent"] or shape is list_and_steps, text
-    lying = replayed(shape("failed").saved(tmp_path / "lie.har"), tmp_path / "draft.yaml")
-    assert [a["persisted_status"] for a in lying["anomalies"]] == ["failed"], text
+    lie = shape("failed").saved(tmp_path / "lie.har")
+    # The store is read a second late, and a draft cannot know that no one retried the run.
+    lying = replayed(lie, tmp_path / "draft.yaml")
+    assert lying["anomalies"] == [], text
+    assert [suspect["persisted_status"] for suspect in lying["suspects"]] == ["failed"], text
+    proven = replayed(lie, tightened(tmp_path / "draft.yaml"))
+    assert [anomaly["persisted_status"] for anomaly in proven["anomalies"]] == ["failed"], text
 
 
 @pytest.mark.parametrize("shape", [s for s in SHAPES if s is not success_is_a_status])
 def test_a_draft_catches_the_lie_that_it_was_learnt_from(shape, tmp_path):
     _, text = drafted(shape("failed"), tmp_path)
-    assert replayed(tmp_path / "learnt.har", tmp_path / "draft.yaml")["runs"]["anomaly"] == 1, text
+    report = replayed(tmp_path / "learnt.har", tightened(tmp_path / "draft.yaml"))
+    assert report["runs"]["anomaly"] == 1, text
 
 
 @pytest.mark.parametrize("word", ["hibernating", "waiting", "TERMINATED", "Almost Done", 3])
@@ -235,7 +241,8 @@ def test_a_write_that_the_recording_lacks_still_explains_a_change(tmp_path):
     har = Har().add("POST /jobs", job("failed")).add(f"GET /jobs/{A}", job("failed"))
     drafted(har, tmp_path)
     har.add(f"POST /jobs/{A}/again").add(f"GET /jobs/{A}", job("completed"))
-    assert replayed(har.saved(tmp_path / "later.har"), tmp_path / "draft.yaml")["anomalies"] == []
+    report = replayed(har.saved(tmp_path / "later.har"), tightened(tmp_path / "draft.yaml"))
+    assert report["anomalies"] == []
 
 
 def test_with_no_read_of_a_run_the_store_is_left_to_the_user(tmp_path):

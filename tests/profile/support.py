@@ -8,7 +8,10 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import yaml
+
 from auditor.cli.parsing import parse
+from auditor.model.statuses import FINISHED
 from auditor.profile import Extractor, Interpreter, load_profile, parse_profile
 from auditor.store.base import Fetched
 
@@ -28,6 +31,15 @@ def replayed(har, profile):
     store = har.with_suffix(".store")
     options = ["--assume-settled", "--format", "json", *(["--store", store] * store.exists())]
     return json.loads(command("replay", har, "--profile", profile, *options)[1])
+
+
+def tightened(path):
+    """A copy of a profile, for an engine that never retries a run or changes an ending."""
+    profile = yaml.safe_load(path.read_text()) | {"final": sorted(FINISHED)}
+    profile["store"] |= {"attempt": "`1`", "first_attempt": 1}
+    copy = path.with_stem("tightened")
+    copy.write_text(yaml.safe_dump(profile, sort_keys=False))
+    return copy
 
 
 @cache

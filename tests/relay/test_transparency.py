@@ -41,7 +41,8 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 class EveryRunFailed(BaseHTTPRequestHandler):
     def do_GET(self):
-        record = {"run_id": self.path.rpartition("/")[2], "status": "failed", "steps": []}
+        run_id = self.path.rpartition("/")[2]
+        record = {"run_id": run_id, "status": "failed", "attempt": 1, "steps": []}
         self.wfile.write(reply(json.dumps(record).encode(), "Connection: close"))
 
 
@@ -164,6 +165,31 @@ def test_a_lie_is_caught_however_it_is_carried(stage):
         stage.act(way(run, body))
         runs.append(run)
     assert [stage.kinds(run) for run in runs] == [["wrong_outcome"]] * len(runs)
+
+
+def test_an_ending_that_a_slow_reader_holds_up_is_not_a_silence(fresh):
+    def listen(run, text):
+        progress = b'data: {"run_id": "%b", "type": "progress"}\n\n' % run
+        ending = b'data: {"run_id": "%b", "type": "finished", "status": "failed"}\n\n' % run
+        opening = head("HTTP/1.1 200 OK", "Content-Type: text/event-stream") + progress
+        ends = fresh.act([client(request(f"/runs/{run.decode()}/events")), server(opening)])
+        return *ends, (b": " + text + b"\n\n") * (len(text) // 2) + ending
+
+    reader, writer, rest = listen(b"slow", b"x" * 8000)
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(writer.sendall, rest)
+        # This one's ending is never sent. Once that is proven, the other has had as long.
+        listen(b"silent", b"")
+        kinds = fresh.kinds("silent")
+        held, report = not sending.done(), fresh.proxy.run("slow")
+        receive(reader, len(rest))
+    assert (kinds, held) == (["silent_stream"], True)
+    assert report["anomalies"] == report["suspects"] == []
+
+    def checked():
+        return fresh.proxy.run("slow")["verdict"] == "consistent"
+
+    eventually(checked, what="the ending to be checked")
 
 
 def test_ends_resets_and_other_protocols_pass_and_are_counted(stage):

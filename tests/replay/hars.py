@@ -53,11 +53,11 @@ def command(at, run, verb):
 
 def stored(at, run, status, **options):
     """The auditor's own read. No status is a 404."""
-    record = {"run_id": run, "status": status, "steps": []} if status else {"error": "unknown"}
+    record = {"run_id": run, "status": status, "attempt": 1, "steps": []}
     return entry(
         at,
         f"GET /store/runs/{quote(run, safe='')}",
-        record,
+        record if status else {"error": "unknown"},
         code=200 if status else 404,
         headers={"X-Auditor-Read": "1"},
         **options,

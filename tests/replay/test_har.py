@@ -51,7 +51,7 @@ def test_gzip_on_standard_input():
 
 
 def test_the_order_of_entries_changes_nothing(replay_har):
-    entries = [start(0, "lost"), stored(6, "lost", None), stored(7, "other", "running")]
+    entries = [start(0, "lost"), stored(0.1, "lost", None), stored(7, "other", "running")]
     results = [replay_har(*order) for order in permutations(entries)]
     assert results[0].kinds == [("lost", "not_persisted")]
     assert all(result == results[0] for result in results)
@@ -86,7 +86,8 @@ def test_a_missing_body_is_a_gap(replay_har, content):
     closed, rested = events(0, "r", "running"), stored(0.1, "r", "failed")
     assert replay_har(closed, rested).kinds == [("r", "stale_final")]
     result = replay_har(closed, rested, told)
-    assert (result.kinds, result.reasons) == ([], {"gap": 1})
+    assert (result.kinds, result.reasons) == ([], {"suspect": 1})
+    assert [suspect["doubt"] for suspect in result.json["suspects"]] == ["gap"]
     assert result.json["dropped"] == {"body_not_recorded": 1}
 
 
@@ -133,6 +134,52 @@ def test_websocket_messages_in_an_attachment(replay_har, file):
     socket = entry(0, "GET /stream", code=101)
     socket["response"]["content"] = {"size": -1, "_file": "socket.jsonl"}
     assert replay_har(socket, stored(2.1, "r", "failed")).kinds == CAUGHT
+
+
+UNNAMED = """
+extends: reference
+routes:
+  stream: {unsubscribe: null, frames: [{status: body.last}, {run: body.id, status: body.status}]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("joins", "last", "anomalies", "suspects"),
+    [
+        (["a"], None, ["silent_stream"], []),
+        (["a"], ("receive", {"last": "completed"}), ["wrong_outcome"], []),
+        (["a"], ("receive", {"status": "failed"}), [], ["gap"]),
+        (["a", "b"], ("receive", {"last": "failed"}), [], ["gap", "unnamed_frame"]),
+        (["a"], ("send", {"stop": "operation-1"}), [], []),
+    ],
+)
+def test_a_subscriber_is_owed_only_what_can_be_told_apart(
+    replay, file, joins, last, anomalies, suspects
+):
+    said = [("send", {"subscribe": joins}), *filter(None, [last])]
+    messages = [
+        {"type": kind, "time": T0 + 1 + 9 * number, "data": json.dumps(data)}
+        for number, (kind, data) in enumerate(said)
+    ]
+    socket = entry(0, "GET /stream", code=101, took=60, _webSocketMessages=messages)
+    reads = [
+        stored(at, run, "failed" if run == "a" and at > 10 else "running")
+        for at in (2, 10.1, 20, 30)
+        for run in joins
+    ]
+    profile = file(UNNAMED, "unnamed.yaml")
+    report = replay(file(har(socket, *reads)), "--profile", profile, "--assume-settled").json
+    assert [anomaly["kind"] for anomaly in report["anomalies"]] == anomalies
+    assert sorted(suspect["doubt"] for suspect in report["suspects"]) == suspects
+
+
+@pytest.mark.parametrize(("mime", "found"), [("text/html", "suspects"), (None, "anomalies")])
+def test_a_404_that_a_router_could_have_sent_is_only_a_suspect(replay_har, mime, found):
+    refused = entry(10, "GET /runs/r", "{}", code=404, mime=mime)
+    reads = [stored(at, "r", "running") for at in (0.1, 10.1)]
+    report = replay_har(start(0, "r"), refused, *reads).json
+    kinds = {name: [each["kind"] for each in report[name]] for name in ("anomalies", "suspects")}
+    assert kinds == {"anomalies": [], "suspects": [], found: ["false_refusal"]}
 
 
 def test_event_source_messages(replay_har):
