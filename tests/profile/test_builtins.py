@@ -420,6 +420,19 @@ def test_temporal_long_poll_that_expires_claims_nothing():
     assert wire.call(f"{path}?{query}&runId=a", {"history": {}}) == []
 
 
+def test_temporal_claims_nothing_of_a_run_that_cannot_be_read():
+    wire, status = Wire("temporal"), "WORKFLOW_EXECUTION_STATUS_FAILED"
+    rows = [
+        {"execution": {"workflowId": workflow, "runId": "a"}, "status": status}
+        for workflow in ("w", "orders/42")
+    ]
+    facts = wire.call("GET /namespaces/n/workflows", {"executions": rows})
+    assert facts == [f"{RUN} snapshot failed"]
+    history = {"events": [{"eventType": "EVENT_TYPE_WORKFLOW_EXECUTION_FAILED"}]}
+    facts = wire.call(f"GET {W}/history?execution.runId=a", {"history": history, "archived": True})
+    assert facts == [f"{RUN} mentioned"]
+
+
 def test_prefect_stores_the_answer_and_not_the_proposal():
     wire, request = Wire("prefect"), "POST /api/flow_runs/a/set_state"
     facts = wire.call(request, {"status": "REJECT", "state": {"type": "SCHEDULED"}}, 201)

@@ -9,9 +9,8 @@ statuses:
 # Resuming makes a new run on the same thread, so the paused one is finished by design.
 allowed:
   - {told: suspended, stored: completed}
-# A worker writes these last. A cancel writes `interrupted` at once, and a worker that was just
-# finishing writes over it.
-final: [completed, failed, timed_out]
+# No route or background job reopens a run, and a cancel leaves an ended one alone.
+final: [completed, failed, timed_out, cancelled]
 # A stateless run is deleted as it ends, a rollback deletes the run that it cancels, and a thread
 # that expires takes its runs with it.
 deletes_on: [completed, failed, timed_out, cancelled]

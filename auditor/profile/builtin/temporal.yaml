@@ -19,9 +19,9 @@ statuses:
   EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW: [completed_early, completed, failed, timed_out]
 
 # The history service refuses any change to the status of a closed run.
-final: [completed, completed_early, failed, cancelled, timed_out]
-# A closed run is deleted when its namespace's retention ends.
-deletes_on: [completed, completed_early, failed, cancelled, timed_out]
+final: &closed [completed, completed_early, failed, cancelled, timed_out]
+# A closed run is deleted when its namespace's retention ends, and a list may still show it.
+deletes_on: *closed
 
 define:
   # A plain `runId=` is ignored by the server, which then answers for the newest run.
@@ -80,8 +80,11 @@ routes:
     role: result
     run: pinned_run(query)
     status: closing(body.history.events[-1])
-    # A long poll gives up after 20 s, with an empty history.
-    replies: [{when: "!closing(body.history.events[-1])", outcome: expired}]
+    replies:
+      # An archived history outlives the record.
+      - &archived {when: body.archived}
+      # A long poll gives up after 20 s, with an empty history.
+      - {when: "!closing(body.history.events[-1])", outcome: expired}
   history:
     request: *history
     when: pinned_run(query)
@@ -89,6 +92,7 @@ routes:
     polls: false
     run: pinned_run(query)
     status: closing(body.history.events[-1])
+    replies: [*archived]
   history-reverse:
     request:
       - GET /api/v1/namespaces/{namespace}/workflows/{workflow}/history-reverse
