@@ -1,26 +1,29 @@
-"""Every capture of a real engine, replayed in process. `captures.py` does it by the command."""
+"""Every capture, replayed under its engine's built-in profile."""
 
 import json
-from pathlib import Path
+from collections import Counter
 
 import pytest
 
 from tests.profile.support import CAPTURES, replayed
 
-CASES = [
-    pytest.param(table.parent, name, expected, id=f"{table.parent.name}/{name}")
-    for table in sorted(CAPTURES.glob("*/expected.json"))
+CASES = {
+    table.parent / "captures" / f"{name}.har": expected
+    for table in sorted(CAPTURES.glob("**/expected.json"))
     for name, expected in json.loads(table.read_text()).items()
-]
+}
 
 
-@pytest.mark.parametrize(("engine", "name", "expected"), CASES)
-def test_capture_gets_its_expected_verdict(engine: Path, name, expected):
-    report = replayed(engine / "captures" / f"{name}.har", engine.name)
-    kinds = {anomaly["kind"] for anomaly in report["anomalies"]}
-    if isinstance(expected, list):
-        assert kinds
-        assert kinds <= set(expected)
-    else:
-        assert not kinds
-        assert expected == "quiet" or report["runs"]["consistent"]
+def verdict(report):
+    """A report in the form of expected.json."""
+    if report["anomalies"]:
+        return sorted(anomaly["kind"] for anomaly in report["anomalies"])
+    counts = {"consistent": report["runs"]["consistent"]}
+    counts |= {reason: group["runs"] for reason, group in sorted(report["inconclusive"].items())}
+    counts |= Counter(f"suspected {suspect['kind']}" for suspect in report["suspects"])
+    return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "no run"
+
+
+@pytest.mark.parametrize("har", CASES, ids=lambda har: f"{har.parents[1].name}/{har.stem}")
+def test_capture_gets_its_expected_verdict(har):
+    assert verdict(replayed(har, har.parents[1].name)) == CASES[har]
