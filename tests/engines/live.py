@@ -11,6 +11,8 @@ from tests.support.processes import auditor, eventually, fetch, free_port, runni
 
 #: The settle window, in seconds: room for a real engine on a busy machine.
 SETTLE = 2
+#: How long a store may trail, or a client stay silent, before that is ruled out.
+DEADLINE = 2 * SETTLE
 
 
 @contextmanager
@@ -58,14 +60,15 @@ def drive(app, command, *scenarios, **variables):
 
 
 def audited(folder, upstream, profile, **options):
-    return auditor(folder, upstream, profile=profile, settle=f"{SETTLE}s", **options)
+    limits = {"settle": f"{SETTLE}s", "command_deadline": f"{DEADLINE}s", "sees": "all"}
+    return auditor(folder, upstream, profile=profile, **limits, **options)
 
 
 def found(proxy, until):
     """(kind, told, stored) of each anomaly, once `until` holds and every late rule has had time."""
     with suppress(AssertionError):
         eventually(until, 60)
-    time.sleep(3 * SETTLE)
+    time.sleep(DEADLINE + 2 * SETTLE)
     return sorted(
         ((a["kind"], a["client_status"], a["persisted_status"]) for a in proxy.anomalies()), key=str
     )

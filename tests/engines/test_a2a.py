@@ -22,14 +22,15 @@ HONEST = (
 
 
 @contextmanager
-def after(version, folder, *scenarios):
+def after(version, folder, *scenarios, binding="JSONRPC"):
     app = installed(f"a2a-{version}")
     listen = f"127.0.0.1:{free_port()}"
     quiet = {"OTEL_INSTRUMENTATION_A2A_SDK_ENABLED": "false"}
     card = "/.well-known/agent-card.json"
     serve = ["python", "server.py"]
+    variables = {"PUBLIC_URL": f"http://{listen}", "BINDING": binding}
     with (
-        server(app, serve, folder, card, PUBLIC_URL=f"http://{listen}", **quiet) as url,
+        server(app, serve, folder, card, **variables, **quiet) as url,
         audited(folder, url, "a2a", listen=listen) as proxy,
     ):
         drive(app, ["python", "drive.py"], *scenarios, BASE_URL=proxy.url, **quiet)
@@ -41,13 +42,15 @@ def test_0_3_26_leaves_the_stream_of_a_cancelled_task_hanging(tmp_path):
         assert caught(proxy) == [("silent_stream", "running", "cancelled")]
 
 
-def test_1_4_1_is_clean_on_the_same_call(tmp_path):
-    with after("1.4.1", tmp_path, "stream cancelled") as proxy:
-        assert_quiet(proxy, confirmed=1)
+def test_1_4_1_is_clean_on_the_same_call_and_over_rest(tmp_path):
+    with after("1.4.1", tmp_path, "stream cancelled", *HONEST, binding="HTTP+JSON") as proxy:
+        assert_quiet(proxy, confirmed=len(HONEST) + 1)
 
 
-@pytest.mark.parametrize("version", ["0.3.26", "1.4.1"])
-def test_honest_runs_are_quiet(version, tmp_path):
+@pytest.mark.parametrize(
+    ("version", "binding"), [("0.3.26", "JSONRPC"), ("0.3.26", "HTTP+JSON"), ("1.4.1", "JSONRPC")]
+)
+def test_honest_runs_are_quiet(version, binding, tmp_path):
     unfinished = ("poll completed", "stream client-disconnects", "stream executor-returns-early")
-    with after(version, tmp_path, *HONEST, *unfinished) as proxy:
+    with after(version, tmp_path, *HONEST, *unfinished, binding=binding) as proxy:
         assert_quiet(proxy, confirmed=len(HONEST))

@@ -10,6 +10,9 @@ from tests.engines.live import assert_quiet, audited, caught, drive, server
 pytestmark = pytest.mark.engines
 
 HONEST = (
+    "branch-works-beside-interrupt",
+    "thread-stream-factory-raises",
+    "bulk-cancelled",
     "wait-success",
     "wait-error",
     "wait-node-timeout",
@@ -24,6 +27,7 @@ HONEST = (
     "background-poll-join-error",
     "join-stream-after-error",
     "thread-stream-lifecycle",
+    "protocol-sse-error",
     "protocol-ws-success",
     "protocol-ws-error",
     "protocol-ws-interrupt",
@@ -57,5 +61,5 @@ def test_a_cancelled_run_and_a_failed_one_joined_late_look_like_successes(tmp_pa
 
 
 def test_honest_runs_are_quiet(tmp_path):
-    with after(tmp_path, *HONEST, "wait-stateless-error") as proxy:
+    with after(tmp_path, *HONEST, "wait-stateless-error", "stateless-joined") as proxy:
         assert_quiet(proxy, confirmed=len(HONEST))

@@ -19,6 +19,8 @@ FINISHING = (
     "filter-three-runs",
 )
 UNFINISHED = (
+    "deployment-deleted",
+    "automation-reschedules-crashed-run",
     "suspended-resumed",
     "set-state-aborted",
     "set-state-leaves-terminal",

@@ -46,7 +46,13 @@ def task_id_of(event):
 async def main(how, outcome):
     async with httpx.AsyncClient(timeout=10) as http:
         card = await A2ACardResolver(http, URL).get_agent_card()
-        config = ClientConfig(httpx_client=http, streaming=how == "stream", polling=how == "poll")
+        bindings = "supported_transports" if OLD else "supported_protocol_bindings"
+        config = ClientConfig(
+            httpx_client=http,
+            streaming=how == "stream",
+            polling=how == "poll",
+            **{bindings: ["JSONRPC", "HTTP+JSON"]},
+        )
         client = ClientFactory(config).create(card)
         ids = []
 

@@ -1,4 +1,7 @@
-"""An A2A agent whose outcome is chosen by the message text. Works on a2a-sdk 0.3 and 1.x."""
+"""An A2A agent whose outcome is chosen by the message text. Works on a2a-sdk 0.3 and 1.x.
+
+It serves only the binding that BINDING names: JSONRPC or HTTP+JSON.
+"""
 
 import asyncio
 import os
@@ -11,6 +14,7 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 
 OLD = version("a2a-sdk").startswith("0.")
+BINDING = os.environ.get("BINDING", "JSONRPC")
 PORT = int(os.environ["PORT"])
 URL = os.environ.get("PUBLIC_URL", f"http://127.0.0.1:{PORT}") + "/"
 
@@ -62,22 +66,30 @@ common = {
     "skills": [types.AgentSkill(id="job", name="job", description="Runs one job.", tags=["demo"])],
 }
 if OLD:
-    from a2a.server.apps import A2AStarletteApplication
+    from a2a.server.apps import A2ARESTFastAPIApplication, A2AStarletteApplication
 
-    card = types.AgentCard(url=URL, **common)
-    app = A2AStarletteApplication(card, DefaultRequestHandler(Agent(), InMemoryTaskStore())).build()
+    card = types.AgentCard(url=URL, preferred_transport=BINDING, **common)
+    application = A2AStarletteApplication if BINDING == "JSONRPC" else A2ARESTFastAPIApplication
+    app = application(card, DefaultRequestHandler(Agent(), InMemoryTaskStore())).build()
 else:
-    from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+    from a2a.server.routes import (
+        create_agent_card_routes,
+        create_jsonrpc_routes,
+        create_rest_routes,
+    )
     from starlette.applications import Starlette
 
     interfaces = [
-        types.AgentInterface(url=URL, protocol_binding="JSONRPC", protocol_version=v)
+        types.AgentInterface(url=URL, protocol_binding=BINDING, protocol_version=v)
         for v in ("1.0", "0.3")
     ]
     card = types.AgentCard(supported_interfaces=interfaces, **common)
     handler = DefaultRequestHandler(Agent(), InMemoryTaskStore(), card)
-    rpc = create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)
-    app = Starlette(routes=[*create_agent_card_routes(card), *rpc])
+    if BINDING == "JSONRPC":
+        routes = create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)
+    else:
+        routes = create_rest_routes(handler, enable_v0_3_compat=True)
+    app = Starlette(routes=[*create_agent_card_routes(card), *routes])
 
 if __name__ == "__main__":
     uvicorn.run(app, host="127.0.0.1", port=PORT, log_level="warning")

@@ -12,15 +12,15 @@ warnings.simplefilter("ignore")
 client = get_client(url=os.environ["BASE_URL"], api_key=None)
 
 
-async def wait(thread, runs, **kw):
+async def wait(thread, runs, graph="job", **kw):
     try:
-        print("wait:", await client.runs.wait(thread, "job", on_run_created=runs.append, **kw))
+        print("wait:", await client.runs.wait(thread, graph, on_run_created=runs.append, **kw))
     except Exception as exc:
         print("wait raised:", repr(exc))
 
 
-async def stream(thread, runs, **kw):
-    async for part in client.runs.stream(thread, "job", on_run_created=runs.append, **kw):
+async def stream(thread, runs, graph="job", **kw):
+    async for part in client.runs.stream(thread, graph, on_run_created=runs.append, **kw):
         print("event:", part.event, part.data)
 
 
@@ -68,8 +68,29 @@ async def stateless(thread, runs):
     await once(wait, "raise", None, runs)
 
 
-async def protocol(transport, mode, thread, runs):
-    async with client.threads.stream(thread, assistant_id="job", transport=transport) as live:
+async def stateless_joined(thread, runs):
+    run = await client.runs.create(None, "job", input={"mode": "ok"})
+    print("join:", await client.runs.join(run["thread_id"], run["run_id"]))
+
+
+async def bulk_cancelled(thread, runs):
+    runs.append(await client.runs.create(thread, "job", input={"mode": "ok"}, after_seconds=60))
+    await client.runs.cancel_many(thread_id=thread, run_ids=[runs[0]["run_id"]])
+
+
+async def forked(thread, runs):
+    """A branch pauses while another works, in three runs side by side."""
+    others = [(await client.threads.create())["thread_id"] for _ in range(2)]
+    await asyncio.gather(
+        once(stream, "ok", thread, runs, graph="fork"),
+        once(stream, "raise", others[0], [], graph="fork"),
+        protocol("sse", "ok", others[1], [], graph="fork"),
+    )
+    assert (await client.threads.get(thread))["status"] == "interrupted"
+
+
+async def protocol(transport, mode, thread, runs, graph="job"):
+    async with client.threads.stream(thread, assistant_id=graph, transport=transport) as live:
         events = live.subscribe(["lifecycle", "input"])
 
         async def watch():
@@ -85,17 +106,29 @@ async def protocol(transport, mode, thread, runs):
         watcher.cancel()
 
 
-async def thread_stream(thread, runs):
+async def thread_stream(play, thread, runs):
     async def watch():
         async for part in await client.threads.join_stream(thread, stream_mode="lifecycle"):
             print("event:", part.event, part.data)
 
     watcher = asyncio.create_task(watch())
     await asyncio.sleep(0.3)
-    for mode in ("ok", "raise", "ask"):
-        await once(wait, mode, thread, runs)
+    await play(thread, runs)
     await asyncio.sleep(0.5)
     watcher.cancel()
+
+
+async def each_ending(thread, runs):
+    for mode in ("ok", "raise", "ask"):
+        await once(wait, mode, thread, runs)
+
+
+async def factory_breaks(thread, runs):
+    for broken in (False, True):
+        config = {"configurable": {"broken": broken}}
+        await once(wait, "ok", thread, runs, graph="built", config=config)
+    stored = [await client.runs.get(thread, run["run_id"]) for run in runs]
+    assert [run["status"] for run in stored] == ["success", "error"]
 
 
 async def read_store(thread, runs):
@@ -128,7 +161,12 @@ SCENARIOS = {
     "join-failed-run-after-later-success": partial(late_join, "raise", "ok"),
     "join-successful-run-after-later-error": partial(late_join, "ok", "raise"),
     "join-stream-after-error": late_join_stream,
-    "thread-stream-lifecycle": thread_stream,
+    "thread-stream-lifecycle": partial(thread_stream, each_ending),
+    "thread-stream-factory-raises": partial(thread_stream, factory_breaks),
+    "branch-works-beside-interrupt": forked,
+    "stateless-joined": stateless_joined,
+    "bulk-cancelled": bulk_cancelled,
+    "protocol-sse-error": partial(protocol, "sse", "raise"),
     "stream-run-timeout": partial(once, stream, "slow"),  # serve with BG_JOB_TIMEOUT_SECS=2
     "wait-run-timeout": partial(once, wait, "slow"),  # likewise
     "protocol-ws-success": partial(protocol, "websocket", "ok"),

@@ -6,6 +6,7 @@ from functools import partial
 
 from prefect import flow, get_client, runtime, states
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.events import AutomationCore, ChangeFlowRunState, EventTrigger
 from prefect.events.clients import get_events_subscriber
 from prefect.events.filters import EventFilter, EventNameFilter, EventResourceFilter
 from prefect.flow_runs import apause_flow_run, aresume_flow_run
@@ -55,10 +56,37 @@ async def propose(client, *steps, force_last=False, resume=False):
         print("resume ->", result.status.value, result.state and result.state.name, result.details)
 
 
+async def deployed(client, name):
+    """A new deployment, and a run of it."""
+    deployment = await client.create_deployment(await client.create_flow(job), name=name)
+    return deployment, (await client.create_flow_run_from_deployment(deployment)).id
+
+
+async def deployment_deleted(client):
+    deployment, run_id = await deployed(client, "doomed")
+    await client.delete_deployment(deployment)
+    assert not await client.read_flow_runs(flow_run_filter=FlowRunFilter(id={"any_": [run_id]}))
+
+
+async def rescheduled(client):
+    _, run_id = await deployed(client, "automated")
+    RUNS.append(run_id)
+    crashed = EventTrigger(
+        expect={"prefect.flow-run.Crashed"},
+        match={"prefect.resource.id": f"prefect.flow-run.{run_id}"},
+    )
+    again = ChangeFlowRunState(state="SCHEDULED")
+    await client.create_automation(AutomationCore(name="again", trigger=crashed, actions=[again]))
+    await asyncio.sleep(1)  # The server loads a new automation in the background.
+    for step in (states.Pending, states.Running, states.Crashed):
+        await client.set_flow_run_state(run_id, step())
+    async with asyncio.timeout(60):
+        while not (await client.read_flow_run(run_id)).state.is_scheduled():
+            await asyncio.sleep(0.5)
+
+
 async def suspended(client):
-    flow_id = await client.create_flow(job)
-    deployment = await client.create_deployment(flow_id, name="manual")
-    RUNS.append((await client.create_flow_run_from_deployment(deployment)).id)
+    RUNS.append((await deployed(client, "manual"))[1])
     for step in (states.Pending, states.Running, states.Suspended):
         await client.set_flow_run_state(RUNS[0], step())
     await client.read_flow_run(RUNS[0])
@@ -110,6 +138,8 @@ SCENARIOS = {
     "set-state-forced": lambda c: propose(c, S.Running, S.Completed, S.Crashed, force_last=True),
     "resume-not-paused": lambda c: propose(c, S.Running, resume=True),
     "filter-three-runs": listed,
+    "deployment-deleted": deployment_deleted,
+    "automation-reschedules-crashed-run": rescheduled,
 }
 
 
@@ -118,7 +148,8 @@ async def main(name):
         await SCENARIOS[name](client)
         for run_id in RUNS:
             print("stored:", (await client.read_flow_run(run_id)).state.name)
-        print("history:", [s.name for s in await client.read_flow_run_states(RUNS[0])])
+            print("history:", [s.name for s in await client.read_flow_run_states(run_id)])
+        print("done")
 
 
 if __name__ == "__main__":
