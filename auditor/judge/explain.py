@@ -10,12 +10,12 @@ from itertools import islice, pairwise, takewhile
 from math import inf
 from typing import Literal, NamedTuple
 
-from auditor.judge import commands, transitions
+from auditor.judge import closed_world, commands, transitions
 from auditor.judge.timeline import Timeline, back_from, heard_at, since
-from auditor.judge.transitions import GONE, Statement, States, stated
+from auditor.judge.transitions import GONE, Statement, stated
 from auditor.model.facts import Claim, Command, Listener, Reading, Refusal
 from auditor.model.findings import Doubt
-from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, SUCCESS
+from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, SUCCESS
 
 
 class Silence(NamedTuple):
@@ -25,6 +25,13 @@ class Silence(NamedTuple):
     rested: Reading
     #: When its client was last heard from, if the server had ended the stream or call.
     left: float | None = None
+    #: The last that it was told, if it is still open.
+    word: Claim | None = None
+
+    def over_at(self, run: Timeline) -> float:
+        """When a client that left has been silent for longer than a slow poller would be."""
+        patience = 0.0 if run.limits.trusted else run.limits.command_deadline
+        return max(self.rested.end + max(patience, run.settle), (self.left or 0.0) + patience)
 
 
 Earlier = Statement | Silence
@@ -40,6 +47,8 @@ def explain(run: Timeline, earlier: Earlier, later: Statement) -> Cause:
         return None if earlier is later or _is_current(run, earlier, later) else "store_trails"
     if command_for(run, earlier, later) or _by_the_engine(run, earlier, later):
         return "seen"
+    if run.traits.closed:
+        return closed_world.doubt(run, earlier, later)
     if isinstance(earlier, Claim) and earlier.guessed:
         return "unnamed_frame"
     if isinstance(earlier, Refusal) and (earlier.generic or _store_said_so_too(run, earlier)):
@@ -52,7 +61,7 @@ def explain(run: Timeline, earlier: Earlier, later: Statement) -> Cause:
         return _on_the_wire(run, earlier, later)
     doubt = _unseen(run, earlier, later, later.attempt)
     if doubt and not _caught(run, earlier, later):
-        return doubt
+        return "gap" if run.gap(earlier.begin, later.end) else doubt
     return None if _is_current(run, earlier, later) else "store_trails"
 
 
@@ -74,12 +83,13 @@ def lasting(
 
 def settles_at(run: Timeline, earlier: Earlier, later: Statement) -> float | None:
     """When a further reading could change the explanation, at the latest; None if none could."""
-    deadline = run.settle if run.limits.trusted else max(run.limits.command_deadline, run.settle)
+    deadline = run.lag if run.limits.trusted else max(run.limits.command_deadline, run.lag)
     if not isinstance(later, Reading):
         return None if _reading_after(run, later) else later.end + deadline
     if isinstance(earlier, Silence) and earlier.left is not None:
-        quiet = max(earlier.left, earlier.rested.end) + deadline
-        return quiet if later.begin < quiet else None
+        return (
+            None if run.traits.closed or later.end >= earlier.over_at(run) else earlier.over_at(run)
+        )
     if earlier is later or (_is_current(run, earlier, later) and not _mistrusted(run, later)):
         return None
     return _told_at(run, earlier) + deadline
@@ -102,8 +112,14 @@ def command_for(
     if isinstance(earlier, Claim):
         near = commands.since_claim(run, earlier, later)
     else:
-        near = [c for c in commands.in_force(run, earlier, later) if c is not earlier]
+        near = [
+            c
+            for c in commands.in_force(run, earlier, later)
+            if not (c is earlier or run.before(c, earlier))
+        ]
     start, end = stated(run.traits, earlier), stated(run.traits, later)
+    if isinstance(earlier, Command):  # It may have lost to any ending.
+        start |= FINISHED
     return transitions.commanded(run.traits, [c for c in near if c is not later], start, end)
 
 
@@ -132,12 +148,13 @@ def _unseen(
         # Counterexample to looking forward only: `running` can lead to `completed`, but not
         # if the run had completed long before.
         same = bool(attempt) and before.attempt == attempt
-        there = _move(run, before, later, frozenset({before.status}), told, same)
+        there = transitions.unseen(run.traits, frozenset({before.status}), told, same_attempt=same)
         if shown == {before.status} != told and not (
             there or commands.disturbed(run, before, later)
         ):
             return None
-    return _move(run, earlier, later, told, shown, _same_attempt(run, earlier, attempt))
+    same = _same_attempt(run, earlier, attempt)
+    return transitions.unseen(run.traits, told, shown, same_attempt=same)
 
 
 def _store_said_so_too(run: Timeline, refusal: Refusal) -> bool:
@@ -150,18 +167,6 @@ def _mistrusted(run: Timeline, reading: Reading) -> bool:
 
 def _router(run: Timeline, reading: Reading) -> bool:
     return reading.reason == "no_control" and not run.limits.trusted
-
-
-def _move(
-    run: Timeline, earlier: Statement, later: Statement, start: States, end: States, same: bool
-) -> Doubt | None:
-    doubt = transitions.unseen(run.traits, start, end, same_attempt=same)
-    by_itself = doubt == "moved_on" or (end == GONE and run.first_found_at <= later.end)
-    if by_itself or not doubt:
-        return doubt
-    if run.gap(earlier.begin, later.end):
-        return "gap"
-    return None if run.traits.closed else doubt
 
 
 def _oldest(run: Timeline, fact: Claim | Command | Refusal) -> float:
@@ -224,7 +229,7 @@ def _caught(run: Timeline, earlier: Claim | Command | Refusal, later: Statement)
     answered = isinstance(earlier, Claim) and earlier.role in ("start", "result")
     if first.begin - (earlier.end if answered else earlier.begin) > run.limits.prompt:
         return False
-    if run.gap(earlier.begin, first.end) and not run.traits.closed:
+    if run.gap(earlier.begin, first.end):
         return False
     if isinstance(earlier, Claim) and _may_have_changed_at_once(run, earlier, first, later):
         return False
@@ -233,8 +238,8 @@ def _caught(run: Timeline, earlier: Claim | Command | Refusal, later: Statement)
     # A store that trails may show the claimed status later, between two readings.
     trails = first.trails or (isinstance(later, Reading) and later.trails)
     same = isinstance(later, Reading) and bool(first.attempt) and first.attempt == later.attempt
-    there = _move(run, first, later, shown, told, same)
-    back = _move(run, first, later, told, stated(run.traits, later), same)
+    there = transitions.unseen(run.traits, shown, told, same_attempt=same)
+    back = transitions.unseen(run.traits, told, stated(run.traits, later), same_attempt=same)
     return not _router(run, first) and not (trails and there and back)
 
 
@@ -247,7 +252,7 @@ def _may_have_changed_at_once(
     stream = run.listener(claim.call) if isinstance(later, Claim) else None
     if stream and not stream.starts and claim.begin < stream.begin + run.settle:
         return True  # Both words may be replayed history.
-    if not FAILURE.isdisjoint(claim.statuses) and shown <= ACTIVE and not run.traits.closed:
+    if not FAILURE.isdisjoint(claim.statuses) and shown <= ACTIVE:
         return True  # An automatic retry follows a failure at once.
     if stated(run.traits, later) == GONE and run.first_found_at <= later.end:
         return True  # An engine may delete a record as the run ends.
@@ -268,7 +273,7 @@ def _watched(run: Timeline, command: Command, later: Statement) -> bool:
     looks = list(takewhile(lambda r: r.end <= later.end, since(run.readings, command.end)))
     pauses = ((b.begin - a.end) / b.count for a, b in pairwise([command, *looks]))
     trails = any(reading.trails for reading in looks)
-    return run.traits.closed or (not trails and max(pauses) <= run.settle / 2)
+    return not trails and max(pauses) <= run.settle / 2
 
 
 # A store that trails
@@ -277,8 +282,7 @@ def _watched(run: Timeline, command: Command, later: Statement) -> bool:
 def _told_at(run: Timeline, earlier: Earlier) -> float:
     if not isinstance(earlier, Silence):
         return earlier.end
-    word = next(back_from(run.words(earlier.listener.id), earlier.rested.end), None)
-    return heard_at(word) if word else earlier.listener.begin
+    return heard_at(earlier.word) if earlier.word else earlier.listener.begin
 
 
 def _is_current(run: Timeline, earlier: Earlier, reading: Statement) -> bool:
@@ -309,10 +313,10 @@ def _is_current(run: Timeline, earlier: Earlier, reading: Statement) -> bool:
 
 
 def _silence(run: Timeline, silence: Silence, later: Reading) -> Cause:
-    listener, rested, left = silence
+    listener, rested, left, _ = silence
     going = next((r for r in back_from(run.readings, rested.begin) if r.status in ACTIVE), None)
     start = going or run.first_traffic or listener
-    until = rested.end + run.settle if left is None else later.end
+    until = max(rested.end + run.settle, 0.0 if left is None else later.end)
     if run.gap(min(start.begin, listener.begin), until):
         return "gap"
     if run.limits.sees == "auto":

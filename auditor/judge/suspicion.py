@@ -20,8 +20,9 @@ class Suspicion(NamedTuple):
     stored: Status | None
     #: When it arose. Of suspicions that are about one fact, the first is reported.
     raised: float
-    #: Other facts that are part of the same fault.
+    #: Other facts that it is about; and more, whose later suspicions would be this fault again.
     about: Sequence[Fact] = ()
+    covers: Sequence[Fact] = ()
 
 
 class Wait(NamedTuple):

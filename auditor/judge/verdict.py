@@ -102,7 +102,7 @@ class _Case:
             if at + run.skew > self._seen_until:
                 self._pending, is_open, cause = True, True, cause or "gap"
                 self._due_at = min(self._due_at or 1e99, max(at, self._now) + run.skew)
-            taken |= dict.fromkeys(about, is_open or not cause)
+            taken |= dict.fromkeys([*about, *map(id, suspicion.covers)], is_open or not cause)
             if suspicion.raised + run.skew <= self._seen_until:
                 found.append((self._finding(kind, suspicion, cause, at), suspicion))
         for finding, suspicion in sorted(found, key=lambda p: (type(p[0]) is Suspect, p[0].at)):

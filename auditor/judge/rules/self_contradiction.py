@@ -35,7 +35,9 @@ def _contradictions(run: Run, stream: Listener) -> Iterator[Suspicion]:
                 summary = f"One stream said {told(ending)} and then {told(word)}."
                 said = [w for w in since(words, ending.end) if w.end <= at + run.settle]
                 evidence = word, ending, stream
-                yield Suspicion(ending, word, summary, evidence, word.statuses[0], shown, at, said)
+                yield Suspicion(
+                    ending, word, summary, evidence, word.statuses[0], shown, at, covers=said
+                )
                 ending = None
         if finished or not word.statuses:
             ending = word if finished and not (word.dated or run.moves_on(word.statuses)) else None

@@ -31,46 +31,42 @@ def _told_throughout(run: Run, listener: Listener) -> bool:
 
 
 def _silences(run: Run, listener: Listener) -> Iterator[Step]:
-    words, first, raised = run.words(listener.id), None, False
+    first, raised = None, False
+    heard_from = max(listener.begin, listener.held_until)
     ever_rested = not AT_REST.isdisjoint(run.statuses_read)
-    for reading in since(
-        run.readings, max(listener.begin, listener.held_until) if ever_rested else 1e99
-    ):
+    for reading in since(run.readings, heard_from) if ever_rested else ():
         if listener.ended_by and reading.end + run.skew > listener.end:
             return
-        word = next(back_from(words, reading.end), None)
         if reading.status not in AT_REST or not _kept_waiting(run, listener, reading):
             first = None
-        elif (
-            not first
-            or not commands.unchanged(run, first, reading)
-            or (word and heard_at(word) > first.end)
-        ):
+        elif not first or not commands.unchanged(run, first, reading):
             first, raised = reading, False
         elif not raised and run.settled_between(first, reading):
-            raised, silence = True, Silence(listener, first)
-            last = (
-                lasting(run, silence, reading, partial(commands.unchanged, run, first)) or reading
-            )
-            summary = (
-                f"The store had held {first.status} for {passed(first, reading)}, "
-                f"but an open {'call' if listener.blocking else 'stream'} had not been told."
-            )
-            evidence = [fact for fact in (listener, word, first, reading, last) if fact]
-            said = word.statuses[0] if word else None
-            yield Suspicion(silence, last, summary, evidence, said, first.status, reading.end)
+            word = next(back_from(run.words(listener.id), reading.end), None)
+            if not word or reading.begin - heard_at(word) >= run.lag:
+                raised = True
+                yield _suspicion(run, Silence(listener, first, word=word), reading)
     if listener.ended_by or not untold(run, listener):
         return
     latest = run.readings[-1] if run.readings else None
+    news = max(run.last_traffic, heard_from) + run.settle
     if first and not raised and not commands.unanswered(run, first):
-        yield Wait(first, run.settle)
-    # A finished run is not read again, unless something has happened since.
-    elif (
-        not latest
-        or latest.status not in FINISHED
-        or latest.begin < max(run.last_traffic, listener.held_until) + run.settle
-    ):
+        word = next(since(run.words(listener.id)[-1:], first.end), None)
+        yield Wait(word or first, run.settle)
+    elif not latest or latest.status not in FINISHED or latest.begin < news:
         yield Follow()
+
+
+def _suspicion(run: Run, silence: Silence, raised: Reading) -> Suspicion:
+    listener, first, word = silence.listener, silence.rested, silence.word
+    last = lasting(run, silence, raised, partial(commands.unchanged, run, first)) or raised
+    summary = (
+        f"The store had held {first.status} for {passed(first, raised)}, "
+        f"but an open {'call' if listener.blocking else 'stream'} had not been told."
+    )
+    evidence = [fact for fact in (listener, word, first, raised, last) if fact]
+    said = word.statuses[0] if word else None
+    return Suspicion(silence, last, summary, evidence, said, first.status, raised.end)
 
 
 def _kept_waiting(run: Run, listener: Listener, reading: Reading) -> bool:

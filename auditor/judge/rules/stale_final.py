@@ -8,13 +8,14 @@ from itertools import chain
 from math import inf
 
 from auditor.judge.claims import Run
-from auditor.judge.explain import Silence, lasting, settles_at
-from auditor.judge.phrases import passed, told
+from auditor.judge.explain import Silence, lasting
+from auditor.judge.phrases import told
 from auditor.judge.rules.listeners import informs, untold
 from auditor.judge.suspicion import Follow, Step, Suspicion, Wait
-from auditor.judge.timeline import active, at_rest, since
-from auditor.model.facts import Claim, Fact, Listener, Mention, Refusal
+from auditor.judge.timeline import active, at_rest, back_from, since
+from auditor.model.facts import Claim, Fact, Listener, Mention, Reading, Refusal
 from auditor.model.statuses import ACTIVE, AT_REST, Status
+from auditor.units import format_duration
 
 
 def check(run: Run) -> Iterator[Step]:
@@ -24,40 +25,20 @@ def check(run: Run) -> Iterator[Step]:
 
 
 def _unheard(run: Run, listener: Listener) -> Iterator[Step]:
-    if _came_back(run, listener, listener.end + run.settle):
-        return
-    asked = next((f.end for f in _asking(run) if f.end > listener.end), listener.end)
-    for rested in run.readings_after(listener):
-        if rested.status not in AT_REST:
-            continue
+    asked = min((f.end for f in _asking(run) if f.end > listener.end), default=listener.end)
+    for rested in (r for r in run.readings_after(listener) if r.status in AT_REST):
         # An ask that comes too late to excuse the silence does not lengthen it either.
         silence = Silence(listener, rested, listener.end)
-        if asked <= (settles_at(run, silence, rested) or 0.0):
+        if asked <= silence.over_at(run):
             silence = Silence(listener, rested, asked)
-        until = (settles_at(run, silence, rested) or 0.0) + run.skew
-        if _is_excused(run, listener, rested.status, until):
+        if _is_excused(run, listener, rested.status, silence.over_at(run) + run.skew):
             return
-        raised = next(
-            (r for r in run.readings_after(rested) if run.settled_between(rested, r)), None
-        )
-        if not raised:
+        later = (r for r in since(run.readings, rested.end) if r.end - rested.end >= run.lag)
+        if not (raised := next(later, None)):
             yield Wait(rested, run.settle)
             return
-        if raised.status not in ACTIVE and (
-            last := lasting(run, silence, raised, lambda reading: reading.status not in ACTIVE)
-        ):
-            heard = [c for c in _audible(run, listener) if active(c) and c.end <= until]
-            word = next((c for c in reversed(heard) if c.end >= listener.begin), None)
-            ended = f"last word was {told(word)}" if word else "wait ended with no word"
-            summary = (
-                f"The client's {ended}, and {passed(rested, last)} after the run became "
-                f"{rested.status} it had not heard."
-            )
-            evidence = [fact for fact in (word, listener, rested, last) if fact]
-            said = word.statuses[0] if word else None
-            yield Suspicion(
-                silence, last, summary, evidence, said, rested.status, raised.end, [listener]
-            )
+        if _rests(raised) and (last := lasting(run, silence, raised, _rests)):
+            yield _suspicion(run, silence, max(raised.end, rested.end + run.settle), last)
             return
     if _is_excused(run, listener, None, inf):
         return
@@ -65,6 +46,24 @@ def _unheard(run: Run, listener: Listener) -> Iterator[Step]:
         yield Wait(listener, run.settle, "eager")
     elif run.readings[-1].status:
         yield Follow(hold=listener.end + run.limits.horizon)
+
+
+def _rests(reading: Reading) -> bool:
+    return reading.status not in ACTIVE
+
+
+def _suspicion(run: Run, silence: Silence, raised: float, last: Reading) -> Suspicion:
+    listener, rested = silence.listener, silence.rested
+    heard = (c for c in back_from(_audible(run, listener), last.end) if c.end >= listener.begin)
+    word = next(filter(active, heard), None)
+    ended = f"last word was {told(word)}" if word else "wait ended with no word"
+    quiet = format_duration(max(last.begin - rested.end, run.settle))
+    summary = (
+        f"The client's {ended}, and {quiet} after the run became {rested.status} it had not heard."
+    )
+    evidence = [fact for fact in (word, listener, rested, last) if fact]
+    said = word.statuses[0] if word else None
+    return Suspicion(silence, last, summary, evidence, said, rested.status, raised, [listener])
 
 
 def _is_excused(run: Run, listener: Listener, status: Status | None, until: float) -> bool:
