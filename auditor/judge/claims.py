@@ -154,7 +154,7 @@ class Run(Timeline):
 
     def _overtaken(self, claim: Claim, reading: Reading) -> Check | None:
         """Look-alikes: resumed or retried at once; an engine that deletes its records."""
-        if explain.explain(self, claim, reading) != "seen":
+        if not explain.is_seen(self, claim, reading):
             return None
         command = explain.command_for(self, claim, reading)
         if command in self._resumes and "suspended" in claim.statuses:

@@ -23,7 +23,7 @@ def compact(
     it falls in the half of a timeline that is lost.
     """
     evidence = {fact.end for finding in found for fact in finding.evidence}
-    timeline = _collapse(ordered(facts), evidence)
+    timeline = _collapse(ordered(facts), evidence, limits)
     return _shorten(timeline, limits, most) if len(timeline) > most else timeline
 
 
@@ -55,7 +55,7 @@ def _audience(fact: Fact) -> Hashable:
     return fact.caller, fact.origin, fact.role, fact.source, stream, traced and fact.trace_id
 
 
-def _collapse(timeline: list[Fact], evidence: set[float]) -> list[Fact]:
+def _collapse(timeline: list[Fact], evidence: set[float], limits: Limits) -> list[Fact]:
     """In each series of repeats, the first absorbs all but the last.
 
     Anything new ends every series, so the facts on both sides of a change are always kept.
@@ -63,8 +63,11 @@ def _collapse(timeline: list[Fact], evidence: set[float]) -> list[Fact]:
     kept: list[Fact | None] = []
     said: dict[Hashable, Hashable] = {}
     series: dict[Hashable, list[int]] = {}
+    last_read = 0.0
     for fact in timeline:
         channel, content = (type(fact), fact.route), _content(fact)
+        if isinstance(fact, Reading):  # A close watch must not hide a pause among its repeats.
+            content, last_read = (content, fact.begin - last_read <= limits.brief), fact.until
         is_evidence = fact.end in evidence or fact.until in evidence
         if content is None or is_evidence or said.get(channel) != content:
             said[channel] = content

@@ -6,7 +6,7 @@ window. `_caught` lists where even that is not assumed.
 """
 
 from collections.abc import Callable
-from itertools import islice, pairwise, takewhile
+from itertools import chain, islice, pairwise, takewhile
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,9 @@ from auditor.judge.timeline import Timeline, back_from, heard_at, since
 from auditor.judge.transitions import GONE, Statement, stated
 from auditor.model.facts import Claim, Command, Listener, Reading, Refusal
 from auditor.model.findings import Doubt
-from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, SUCCESS
+from auditor.model.statuses import ACTIVE, AT_REST, FINISHED, SUCCESS
+
+_RETRIED = frozenset({"failed", "timed_out"})
 
 
 class Silence(NamedTuple):
@@ -34,6 +36,8 @@ class Silence(NamedTuple):
         return max(self.rested.end + max(patience, run.settle), (self.left or 0.0) + patience)
 
 
+#: What a client was told, or a command that was accepted.
+Said = Claim | Command | Refusal
 Earlier = Statement | Silence
 #: Something that was seen explains it; something unseen could; or nothing could.
 Cause = Literal["seen"] | Doubt | None
@@ -45,7 +49,7 @@ def explain(run: Timeline, earlier: Earlier, later: Statement) -> Cause:
         return _silence(run, earlier, later)
     if isinstance(earlier, Reading):  # A record at odds with itself. Its parts may be written late.
         return None if earlier is later or _is_current(run, earlier, later) else "store_trails"
-    if command_for(run, earlier, later) or _by_the_engine(run, earlier, later):
+    if is_seen(run, earlier, later):
         return "seen"
     if run.traits.closed:
         return closed_world.doubt(run, earlier, later)
@@ -75,7 +79,7 @@ def lasting(
     for following in since(run.readings, reading.end):
         if settles_at(run, earlier, reading) is None:
             break
-        if not holds(following) or explain(run, earlier, following) == "seen":
+        if not holds(following) or is_seen(run, earlier, following):
             return reading if commands.disturbed(run, reading, following) else None
         reading = following
     return reading
@@ -106,9 +110,13 @@ def needs_watching(run: Timeline, earlier: Claim | Refusal) -> bool:
 # What was seen
 
 
-def command_for(
-    run: Timeline, earlier: Claim | Command | Refusal, later: Statement
-) -> Command | None:
+def is_seen(run: Timeline, earlier: Earlier, later: Statement) -> bool:
+    if isinstance(earlier, Silence | Reading):
+        return False
+    return bool(command_for(run, earlier, later)) or _by_the_engine(run, earlier, later)
+
+
+def command_for(run: Timeline, earlier: Said, later: Statement) -> Command | None:
     if isinstance(earlier, Claim):
         near = commands.since_claim(run, earlier, later)
     else:
@@ -123,7 +131,7 @@ def command_for(
     return transitions.commanded(run.traits, [c for c in near if c is not later], start, end)
 
 
-def _by_the_engine(run: Timeline, earlier: Claim | Command | Refusal, later: Statement) -> bool:
+def _by_the_engine(run: Timeline, earlier: Said, later: Statement) -> bool:
     """A new attempt, or a deletion that the profile foresees."""
     told = stated(run.traits, earlier)
     if isinstance(later, Reading) and later.outcome == "absent":
@@ -139,9 +147,7 @@ def _by_the_engine(run: Timeline, earlier: Claim | Command | Refusal, later: Sta
 # What may have happened unseen
 
 
-def _unseen(
-    run: Timeline, earlier: Claim | Command | Refusal, later: Statement, attempt: str
-) -> Doubt | None:
+def _unseen(run: Timeline, earlier: Said, later: Statement, attempt: str) -> Doubt | None:
     """What could have led from one fact to the other. `attempt` is known from after both."""
     told, shown = stated(run.traits, earlier), stated(run.traits, later)
     if isinstance(earlier, Claim) and (before := _before(run, earlier)):
@@ -169,7 +175,7 @@ def _router(run: Timeline, reading: Reading) -> bool:
     return reading.reason == "no_control" and not run.limits.trusted
 
 
-def _oldest(run: Timeline, fact: Claim | Command | Refusal) -> float:
+def _oldest(run: Timeline, fact: Said) -> float:
     """How long ago what a fact says may last have been true."""
     if isinstance(fact, Command):
         return fact.end + run.limits.prompt
@@ -185,21 +191,21 @@ def _before(run: Timeline, claim: Claim) -> Reading | None:
     return next(back_from(run.readings, _oldest(run, claim) - run.skew), None)
 
 
-def _same_attempt(run: Timeline, fact: Claim | Command | Refusal, attempt: str) -> bool:
+def _same_attempt(run: Timeline, fact: Said, attempt: str) -> bool:
     """Whether an attempt had begun by the time that a fact speaks of."""
     if not attempt:
         return False
     if attempt in (run.traits.first_attempt, isinstance(fact, Claim) and fact.attempt):
         return True
-    # No claim is older than the run, so the reading that followed its start came first.
-    born = run.start
-    start = born.end + run.limits.prompt if isinstance(born, Claim) and born is not fact else -inf
-    return run.attempt_read_at(attempt) <= max(_oldest(run, fact), start)
+    oldest, start = _oldest(run, fact), run.start
+    # Only history and lists can be older than the run, so a reading at its start came first.
+    past = isinstance(fact, Claim) and (fact.row or fact.lag or oldest == -inf)
+    if isinstance(start, Claim) and run.before(start, fact) and not past:
+        oldest = max(oldest, start.end + run.limits.prompt)
+    return run.attempt_read_at(attempt) <= oldest
 
 
-def _on_the_wire(
-    run: Timeline, earlier: Claim | Command | Refusal, later: Claim | Command | Refusal
-) -> Cause:
+def _on_the_wire(run: Timeline, earlier: Said, later: Said) -> Cause:
     """The traffic contradicts itself. The store is needed only to tell the attempt."""
     own = later.attempt if isinstance(later, Claim) else ""
     doubt = _unseen(run, earlier, later, own)
@@ -216,31 +222,44 @@ def _reading_after(run: Timeline, fact: Statement) -> Reading | None:
 # The one assumption
 
 
-def _caught(run: Timeline, earlier: Claim | Command | Refusal, later: Statement) -> bool:
+def _caught(run: Timeline, earlier: Said, later: Statement) -> bool:
     """Whether the run was looked at so soon that nothing unseen can have come between."""
     if isinstance(earlier, Command):
-        return _watched(run, earlier, later)
-    looks = takewhile(lambda r: r.end <= later.end, since(run.reads, earlier.end))
-    usable = (r for r in looks if r.status or r.outcome == "absent" or r.reason == "no_record_yet")
-    first = next((r for r in usable if run.apart(earlier, r) >= 0), later)
-    if isinstance(later, Claim):
+        return _watched(run, earlier, later.end) and not _trails(later)
+    reads = takewhile(lambda r: r.end <= later.end, since(run.reads, earlier.end))
+    looks = [r for r in reads if r.status or r.outcome == "absent" or r.reason == "no_record_yet"]
+    first = next((r for r in looks if run.apart(earlier, r) >= 0), later)
+    told, held = stated(run.traits, earlier), stated(run.traits, later)
+    if isinstance(later, Claim) or (
+        isinstance(later, Command) and stated(run.traits, first) != held
+    ):
         first = later
-    told, shown = stated(run.traits, earlier), stated(run.traits, first)
     answered = isinstance(earlier, Claim) and earlier.role in ("start", "result")
     if first.begin - (earlier.end if answered else earlier.begin) > run.limits.prompt:
         return False
     if run.gap(earlier.begin, first.end):
         return False
-    if isinstance(earlier, Claim) and _may_have_changed_at_once(run, earlier, first, later):
+    if isinstance(earlier, Claim) and (
+        any(_shows(run, earlier, reading) for reading in looks if first is not later)
+        or _may_have_changed_at_once(run, earlier, first, later)
+    ):
         return False
-    if not isinstance(first, Reading):
+    if not isinstance(first, Reading) or run.limits.trusted:
         return True
-    # A store that trails may show the claimed status later, between two readings.
-    trails = first.trails or (isinstance(later, Reading) and later.trails)
+    # The store may have been behind, and have shown the claimed status between two readings.
     same = isinstance(later, Reading) and bool(first.attempt) and first.attempt == later.attempt
-    there = transitions.unseen(run.traits, shown, told, same_attempt=same)
-    back = transitions.unseen(run.traits, told, stated(run.traits, later), same_attempt=same)
-    return not _router(run, first) and not (trails and there and back)
+    there = transitions.unseen(run.traits, stated(run.traits, first), told, same_attempt=same)
+    if not (there and transitions.unseen(run.traits, told, held, same_attempt=same)):
+        return True
+    if _trails(first) or _trails(later) or _router(run, first):
+        return False
+    finished = first.status in FINISHED and there != "moved_on"
+    return finished or _watched(run, earlier, min(earlier.end + run.settle, later.begin))
+
+
+def _shows(run: Timeline, claim: Claim, reading: Reading) -> bool:
+    retyped = commands.differ(claim.error_type.casefold(), reading.error_type.casefold())
+    return run.agrees(claim, reading.status) and not retyped
 
 
 def _may_have_changed_at_once(
@@ -252,28 +271,28 @@ def _may_have_changed_at_once(
     stream = run.listener(claim.call) if isinstance(later, Claim) else None
     if stream and not stream.starts and claim.begin < stream.begin + run.settle:
         return True  # Both words may be replayed history.
-    if not FAILURE.isdisjoint(claim.statuses) and shown <= ACTIVE:
+    held = stated(run.traits, later)
+    if not _RETRIED.isdisjoint(claim.statuses) and not (shown == held <= FINISHED | GONE):
         return True  # An automatic retry follows a failure at once.
-    if stated(run.traits, later) == GONE and run.first_found_at <= later.end:
+    if held == GONE and run.first_found_at <= later.end:
         return True  # An engine may delete a record as the run ends.
     if claim.row or claim.lag:  # It may trail, but hardly across a success that is run again.
         before = _before(run, claim)
         return not (before and shown == {before.status} and before.status in SUCCESS)
     # The store bore the claim out when last read, and the run may only just have left it.
-    prior = first if isinstance(first, Reading) and first.status in claim.statuses else None
-    prior = prior or next(back_from(run.readings, claim.begin), None)
-    if not prior or not run.agrees(claim, prior.status):
-        return False
-    retyped = commands.differ(claim.error_type.casefold(), prior.error_type.casefold())
-    return not (retyped or commands.disturbed(run, prior, claim))
+    prior = next(back_from(run.readings, claim.begin), None)
+    return bool(prior and _shows(run, claim, prior) and not commands.disturbed(run, prior, claim))
 
 
-def _watched(run: Timeline, command: Command, later: Statement) -> bool:
-    """Whether the store was read so often that it cannot have shown the command's effect."""
-    looks = list(takewhile(lambda r: r.end <= later.end, since(run.readings, command.end)))
-    pauses = ((b.begin - a.end) / b.count for a, b in pairwise([command, *looks]))
-    trails = any(reading.trails for reading in looks)
-    return not trails and max(pauses) <= run.settle / 2
+def _watched(run: Timeline, fact: Said, until: float) -> bool:
+    """Whether the store was read so often after a fact that no status can have slipped between."""
+    looks = (r for r in since(run.readings, fact.end) if not _router(run, r))
+    pauses = takewhile(lambda pair: pair[0].end < until, pairwise(chain([fact], looks)))
+    return all((b.begin - a.end) / b.count <= run.limits.brief for a, b in pauses)
+
+
+def _trails(fact: Statement) -> bool:
+    return isinstance(fact, Reading) and fact.trails
 
 
 # A store that trails

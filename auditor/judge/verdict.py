@@ -181,7 +181,8 @@ class _Case:
             return
         self._schedule.keep_watch()
         shortened = any(gap.reason == "long_timeline" for gap in run.own_gaps)
-        if shortened or (run.own_gaps and not run.confirmed):
+        hidden = run.own_gaps or any(listener.held_until for listener in run.listeners)
+        if shortened or (hidden and not run.confirmed):
             self._doubt = self._doubt or "gap"
         elif run.reads[-1].outcome == "found" and not run.reads[-1].status:
             self._doubt = self._doubt or "unmapped_status"

@@ -55,3 +55,8 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     def prompt(self) -> float:
         """How soon a read must begin to show what a run was when a client heard of it."""
         return self.settle / 10
+
+    @property
+    def brief(self) -> float:
+        """The longest pause between readings of a store that is being watched closely."""
+        return max(self.settle / 2, 0.25)

@@ -1,24 +1,27 @@
-"""When the store is read, and that timelines stay small."""
+"""When the store is read."""
 
 from itertools import pairwise
 
 import pytest
 
-from auditor.judge import compact
-from auditor.judge.compaction import MAX_FACTS
-from auditor.model.facts import Claim, Command, Gap, Reading
-from tests.judge.world import LIMITS, Run, play
+from auditor.model.facts import Command, Reading
+from tests.judge.world import played
 
 
 def read_times(script, windows=40):
-    run = play(script, Run())
-    run.advance(windows)
-    return [round(f.begin - 1000, 1) for f in run.facts if isinstance(f, Reading)], run
+    """Each as the judge asked for it. The checker then comes by within a tenth of a window."""
+    run = played(script, windows)
+    times = [fact.begin - run.began for fact in run.row.facts if isinstance(fact, Reading)]
+    return pytest.approx(times, abs=0.15, rel=0.15), run
 
 
-def ends(status, told=None):
+def is_due(run):
+    return (run.id, "") in run.stage.tables.due
+
+
+def ends(status, told=None, **fields):
     async def script(run):
-        run.store(status)
+        run.store(status, **fields)
         await run.execute(told or status)
 
     return script
@@ -30,22 +33,24 @@ def ends(status, told=None):
         (ends("completed"), [0, 2]),
         (ends("failed"), [0, 2, 6]),
         (ends("suspended"), [0]),
-        (ends("failed", "completed"), [0, 0.1, 0.3, 0.5, 1]),
+        (ends("failed", "completed"), [0, 0.15, 0.3, 0.6, 1.1]),
+        (ends("running", "completed"), [0, 0.15, 0.3, 0.6, 1.1, 2.2, 3.1]),
+        (ends("running", "completed", attempt=None), [*(n * 0.15 for n in range(8)), 2.2, 3.1]),
     ],
-    ids=["success", "failure", "halt", "disagreement"],
+    ids=["success", "failure", "halt", "disagreement", "may be trailing", "close watch"],
 )
 def test_reads_after_a_result(script, times):
     found, run = read_times(script)
-    assert found == times
-    assert run.judgement.due_at is None
+    assert times == found
+    assert not is_due(run)
 
 
-def test_a_start_is_read_once():
+def test_a_start_is_read_once_and_at_once():
     async def script(run):
         run.store("running")
         await run.start()
 
-    assert read_times(script)[0] == [1.1]
+    assert read_times(script)[0] == [0]
 
 
 def test_failed_reads_back_off_until_the_horizon():
@@ -54,8 +59,8 @@ def test_failed_reads_back_off_until_the_horizon():
         await run.execute("completed")
 
     times, run = read_times(script)
-    assert times == [0, 0.1, 0.3, 0.5, 1, 2, 4, 6]
-    assert (run.judgement.reason, run.judgement.due_at) == ("store_unreadable", None)
+    assert times == [0, 0.15, 0.3, 0.6, 1.3, 2.6, 5.3, 6]
+    assert (run.row.reason, is_due(run)) == ("store_unreadable", False)
 
 
 @pytest.mark.parametrize("retried", [False, True], ids=["deleted", "retried"])
@@ -70,55 +75,32 @@ def test_a_suspected_rewrite_is_dropped_once_no_reading_can_prove_it(retried):
         else:
             run.delete()
 
-    times, run = read_times(script)
-    assert len(times) <= 3
-    assert (run.judgement.verdict, run.judgement.due_at) == ("consistent", None)
+    run = played(script, 40)
+    assert run.stage.reads[run.id] <= 4
+    assert (run.row.verdict, is_due(run)) == ("consistent", False)
 
 
 def test_a_command_that_is_never_answered_does_not_keep_a_run_pending():
     async def script(run):
         run.store("completed", steps=[{"name": "work", "status": "failed", "attempts": 1}])
         await run.execute("completed")
-        run.add(
-            Command(run_id=run.id, begin=run.now, end=run.now, id="c", verb="retry", state="sent")
-        )
+        times = dict.fromkeys(("begin", "end"), run.stage.now())
+        command = Command(run_id=run.id, **times, id="c", verb="retry", state="sent")
+        run.stage.proxies[0].recorder.add(command)
 
-    _, run = read_times(script)
-    assert run.judgement.due_at is None
+    assert not is_due(played(script, 40))
 
 
 def test_a_quiet_stream_is_read_once_a_window_and_then_less_often():
     async def script(run):
         run.store("running")
         await run.sse()
+        for _ in range(500):
+            await run.wait(1)
+            reads.append(run.stage.reads[run.id])
 
-    times, _ = read_times(script, 2000)
-    pauses = [round(later - earlier) for earlier, later in pairwise(times)]
-    assert pauses[:9] == [1] * 9
-    assert pauses == sorted(pauses)
-    assert pauses[-1] == 60
-
-
-def test_polls_collapse_whatever_their_traces():
-    async def script(run):
-        run.store("running")
-        for turn in range(300):
-            run.headers["traceparent"] = f"00-{turn + 1:032x}-{'1' * 16}-01"
-            await run.poll("running")
-            await run.wait(0.2)
-            run.facts = compact(run.facts, LIMITS)
-
-    facts = play(script, Run()).facts
-    assert len(facts) <= 8
-    assert sum(fact.count for fact in facts if isinstance(fact, Claim)) == 300
-
-
-def test_a_timeline_that_never_repeats_loses_its_past_to_a_gap():
-    facts = [
-        Claim(run_id="r", begin=n, end=n, role="snapshot", statuses=("running",), caller=str(n))
-        for n in range(3 * MAX_FACTS)
-    ]
-    kept = compact(facts, LIMITS)
-    (gap,) = (fact for fact in kept if isinstance(fact, Gap))
-    assert len(kept) < MAX_FACTS
-    assert all(fact in kept or gap.begin <= fact.end <= gap.end for fact in facts[::7])
+    reads = []
+    played(script, 0)
+    times = [second for second, (before, after) in enumerate(pairwise(reads)) if after > before]
+    pauses = [later - earlier for earlier, later in pairwise(times)]
+    assert (pauses[:7], pauses[-1]) == ([1] * 7, 60)

@@ -22,9 +22,16 @@ def check(run: Run) -> Iterator[Step]:
     for refusal in run.refusals:
         heard = back_from(told.get(refusal.caller, []), refusal.begin)
         claim = next((c for c in heard if run.before(c, refusal)), None)
-        halted = claim and claim.statuses == ("suspended",) and not claim.dated
-        if claim and (refusal.reason == "not_found" or halted):
+        if claim and (refusal.reason == "not_found" or _tells_a_present_halt(run, claim)):
             yield from _refused(run, claim, refusal)
+
+
+def _tells_a_present_halt(run: Run, claim: Claim) -> bool:
+    slow = claim.role != "result" and claim.end - claim.begin > run.limits.prompt
+    past = (
+        slow or claim.dated or claim.row or commands.may_be_history(run, claim, run.limits.prompt)
+    )
+    return claim.statuses == ("suspended",) and not past
 
 
 def _refused(run: Run, claim: Claim, refusal: Refusal) -> Iterator[Step]:
@@ -52,8 +59,8 @@ def _refused(run: Run, claim: Claim, refusal: Refusal) -> Iterator[Step]:
             if by and run.apart(refusal, held) >= 0 and reading.status not in ACTIVE:
                 yield _suspicion(run, claim, refusal, held, by if by.strict else held)
             return
-        elif run.settled_between(refusal, reading):
-            return
+        elif after and run.settled_between(claim, reading):
+            return  # The store sides with the refusal, and has had time to show the claim.
         else:
             held = None
     yield Wait(refusal, run.settle, "close" if needs_watching(run, refusal) else "eager", True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from auditor.judge.claims import Run
-from auditor.judge.explain import explain
+from auditor.judge.explain import is_seen
 from auditor.judge.phrases import passed
 from auditor.judge.suspicion import Step, Suspicion, Wait
 from auditor.judge.timeline import since
@@ -30,7 +30,7 @@ def _ignored(run: Run, command: Command) -> Iterator[Step]:
     for reading in since(run.readings, command.begin):
         if reading.status not in unmoved and (reading.status or run.before(command, reading)):
             return
-        if explain(run, command, reading) == "seen":
+        if is_seen(run, command, reading):
             return
         if run.apart(command, reading) >= deadline:
             late = reading

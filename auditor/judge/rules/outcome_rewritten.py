@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from auditor.judge import commands
 from auditor.judge.claims import Run
-from auditor.judge.explain import explain, lasting
+from auditor.judge.explain import is_seen, lasting
 from auditor.judge.phrases import audience, passed
 from auditor.judge.suspicion import Step, Suspicion, Wait
 from auditor.model.facts import Claim, Fact, Reading
@@ -31,7 +31,7 @@ def _rewritten(run: Run, claim: Claim, shown: Reading) -> Iterator[Step]:
             return
         if not differs(reading):
             first = None
-        elif explain(run, ending, reading) == "seen":
+        elif is_seen(run, ending, reading):
             return
         elif not first:
             first = reading

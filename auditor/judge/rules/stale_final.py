@@ -67,7 +67,10 @@ def _suspicion(run: Run, silence: Silence, raised: float, last: Reading) -> Susp
 
 
 def _is_excused(run: Run, listener: Listener, status: Status | None, until: float) -> bool:
-    heard = any(informs(run, claim, status, until) for claim in _audible(run, listener))
+    heard = any(
+        informs(run, claim, status, until) or (at_rest(claim) and listener.end < claim.end <= until)
+        for claim in _audible(run, listener)
+    )
     return heard or _came_back(run, listener, until)
 
 
