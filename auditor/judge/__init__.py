@@ -9,7 +9,6 @@ timeline     one run's facts in order, and what their intervals prove
 transitions  who can move a run from what to what
 commands     which seen commands bear on two facts
 explain      the innocent explanation of two facts that disagree
-closed_world the narrower one that exports in format 1 were made for
 claims       each claim at rest beside the readings that follow it
 rules        one for each kind; `suspicion` is what they yield
 schedule     when to read the store

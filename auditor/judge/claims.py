@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from auditor.judge import commands, explain
+from auditor.judge.explain.seen import command_for, is_seen
 from auditor.judge.phrases import audience, passed, told
 from auditor.judge.suspicion import Suspicion, Wait
 from auditor.judge.timeline import Timeline, active, back_from, since
@@ -67,6 +68,8 @@ class Run(Timeline):
         for reading in since(self.readings, claim.begin - fresh):
             if resume and not self.before(reading, resume):
                 break
+            if found.raised and is_seen(self, claim, reading):
+                break  # Whatever the store shows from here on is not it catching up.
             if self.agrees(claim, reading.status):
                 if reading.end >= claim.begin or not commands.disturbed(self, reading, claim):
                     found.shown = reading
@@ -91,7 +94,7 @@ class Run(Timeline):
         if self.moves_on(claim.statuses) or self.agrees(claim, "suspended"):
             return None
         resume = next((c for c in since(self._resumes, claim.end) if self.before(claim, c)), None)
-        return None if not resume or explain.command_for(self, claim, resume) else resume
+        return None if not resume or command_for(self, claim, resume) else resume
 
     def _lost(self, claim: Claim, last: Reading) -> bool:
         shown = self.confirmed[-1][1]
@@ -154,9 +157,9 @@ class Run(Timeline):
 
     def _overtaken(self, claim: Claim, reading: Reading) -> Check | None:
         """Look-alikes: resumed or retried at once; an engine that deletes its records."""
-        if not explain.is_seen(self, claim, reading):
+        if not is_seen(self, claim, reading):
             return None
-        command = explain.command_for(self, claim, reading)
+        command = command_for(self, claim, reading)
         if command in self._resumes and "suspended" in claim.statuses:
             return Check(verdict="consistent", subject=claim)
         if not (reading.status or command or self.settled_between(claim, reading)):

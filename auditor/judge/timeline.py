@@ -162,13 +162,12 @@ class Timeline:
     def first_found_at(self) -> float:
         return next((read.begin for read in self.reads if read.outcome == "found"), inf)
 
-    def attempt_read_at(self, attempt: str) -> float:
-        """When the store first showed an attempt."""
-        return self._attempts.get(attempt, inf)
+    def first_reading_of(self, attempt: str) -> Reading | None:
+        return self._attempts.get(attempt)
 
     @cached_property
-    def _attempts(self) -> dict[str, float]:
-        return {reading.attempt: reading.begin for reading in reversed(self.readings)}
+    def _attempts(self) -> dict[str, Reading]:
+        return {reading.attempt: reading for reading in reversed(self.readings)}
 
     def superseded(self, claim: Claim) -> bool:
         """A frame that its own stream soon supersedes is history, and no claim.

@@ -12,12 +12,15 @@ from auditor.model.statuses import ACTIVE, FINISHED, STATUSES, Status
 #: A status, or None for a record that is gone.
 State = Status | None
 States = frozenset[State]
-#: A fact that says what state the run is in.
-Statement = Claim | Command | Reading | Refusal
+#: What a client was told, or a command that was accepted; and any fact that names a state.
+Said = Claim | Command | Refusal
+Statement = Said | Reading
 
 ANY: States = frozenset(STATUSES)
 GONE: States = frozenset({None})
 HALTED: States = frozenset({"suspended"})
+#: The endings that engines commonly retry by themselves, whatever their profile says.
+RETRIED: States = frozenset({"failed", "timed_out"})
 
 
 class Move(NamedTuple):

@@ -6,7 +6,8 @@ from typing import Any
 
 from auditor.judge.claims import Run
 from auditor.judge.commands import differ
-from auditor.judge.explain import Silence, explain, settles_at
+from auditor.judge.explain import doubt_of_time, explain, settles_at
+from auditor.judge.explain.silence import Silence
 from auditor.judge.phrases import UNPROVEN
 from auditor.judge.rules import RULES
 from auditor.judge.schedule import Schedule
@@ -100,7 +101,11 @@ class _Case:
             at = suspicion.raised if suspicion.later.end <= suspicion.raised else at
             is_open = bool(cause) and self._pursue(suspicion)
             if at + run.skew > self._seen_until:
-                self._pending, is_open, cause = True, True, cause or "gap"
+                self._pending, is_open, cause = (
+                    True,
+                    True,
+                    cause or doubt_of_time(suspicion.earlier),
+                )
                 self._due_at = min(self._due_at or 1e99, max(at, self._now) + run.skew)
             taken |= dict.fromkeys([*about, *map(id, suspicion.covers)], is_open or not cause)
             if suspicion.raised + run.skew <= self._seen_until:
@@ -119,8 +124,8 @@ class _Case:
             run.settled_between(later, reading) for reading in run.readings[-1:]
         ):
             self.wait(Wait(later, run.settle))
-        left = isinstance(earlier, Silence) and earlier.left is not None
-        return self._schedule.pursue(start, deadline, None if left else 0.0, urgent=True)
+        step = 0.0 if doubt_of_time(earlier) == "store_trails" else None
+        return self._schedule.pursue(start, deadline, step, urgent=True)
 
     def _finding(self, kind: Kind, suspicion: Suspicion, doubt: Doubt | None, at: float) -> Anomaly:
         run, subject, later = self._run, suspicion.evidence[0], suspicion.later

@@ -175,6 +175,8 @@ class Reading(Observation, tag="reading", kw_only=True):
     reason: str = ""
     #: A value that changes with each retry and each new use of the id. Empty if unknown.
     attempt: str = ""
+    #: The same as a time, if it is one.
+    attempt_at: float = 0.0
     #: From other runs, before this read: the store had shown a change made at this time;
     current: float = 0.0
     #: it had lately trailed by more than a window;

@@ -3,7 +3,7 @@
 from auditor.model.facts import Reading, RunKey
 from auditor.profile.compiled import Profile
 from auditor.profile.expressions import truthy
-from auditor.profile.vocabulary import as_attempt, as_id, as_name
+from auditor.profile.vocabulary import as_attempt, as_id, as_name, as_time
 from auditor.store.base import Fetched
 
 #: The most credentials remembered as good. One that is forgotten must prove itself again.
@@ -57,7 +57,8 @@ class Interpreter:
         if rules.error_type:
             reading.error_type = as_name(rules.error_type.get(context))
         if rules.attempt:
-            reading.attempt = as_attempt(rules.attempt.get(context))
+            attempt = rules.attempt.get(context)
+            reading.attempt, reading.attempt_at = as_attempt(attempt), as_time(attempt) or 0.0
         for invariant in rules.invariants:
             if reading.status in invariant.statuses and truthy(invariant.broken.get(context)):
                 reading.broken += (invariant.fault,)

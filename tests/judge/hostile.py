@@ -8,7 +8,7 @@ import asyncio
 import json
 import random
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import count
 
 from msgspec.structs import replace
@@ -33,11 +33,20 @@ def profile_with(attempt, final, moves_on, cancellable, deletes_on):
 
 
 class Hostile(World):
-    def __init__(self, seed):
+    def __init__(self, seed, benign=False):
+        """A `benign` world has one proxy that sees all, and a profile that rules out all it can."""
         rng = self.rng = random.Random(seed)
+        self.histories, self._written = [], 0.0
+        if benign:
+            super().__init__()
+            self.attempts, self.lag, self.view, self.faults = "counter", 0, "all", False
+            self.paths = [self.add_proxy(limits=replace(LIMITS, command_deadline=DEADLINE))]
+            return
         self.attempts = rng.choice(["none", "counter", "counter", "time"])
         final = rng.choice([(), ("completed",), ("completed", "cancelled"), ENDINGS, ENDINGS])
-        sometimes = [(status,) if rng.random() < 0.2 else () for status in ("failed", "failed", "completed")]
+        sometimes = [
+            (status,) if rng.random() < 0.2 else () for status in ("failed", "failed", "completed")
+        ]
         super().__init__(profile_with(self.attempts, final, *sometimes))
         self.lag = rng.choice([0, 0, 0.05, 0.5, 0.9, 1.6, 3.5])
         self.view = rng.choice(["all", "all", "auto", "rollout", "split", "part"])
@@ -54,14 +63,13 @@ class Hostile(World):
             )
         self.paths = self.proxies + [None] * (self.view in ("rollout", "part"))
         self.faults = rng.random() < 0.4
-        self.histories, self._written = [], 0.0
 
     def __str__(self):
         return f"{self.attempts} attempts, {self.profile.traits}, lag {self.lag}, view {self.view}"
 
     def write(self, run_id, record):
         """The store applies each write in order, and late."""
-        self._written = max(self._written + 1e-6, self.now() + self.lag)
+        self._written = max(self._written + 1e-5, self.now() + self.lag)
         asyncio.get_running_loop().call_at(self._written, self.records.__setitem__, run_id, record)
 
     async def live(self, histories):
@@ -86,7 +94,10 @@ class Hostile(World):
         await asyncio.sleep(DEADLINE)
         while self.faults:
             await asyncio.sleep(self.rng.uniform(0, 8))
-            fault, length = self.rng.choice(["redeploying", "blind"]), self.rng.choice([0.1, 0.6, 8])
+            fault, length = (
+                self.rng.choice(["redeploying", "blind"]),
+                self.rng.choice([0.1, 0.6, 8]),
+            )
             if fault == "blind":
                 self.lose_sight(self.now() - 0.1, self.now() + length + 0.1)
             setattr(self, fault, True)
@@ -105,7 +116,7 @@ class History:
         self.stranger = self.rng.random() < 0.03 if stranger is None else stranger
         if self.stranger:
             self.run.headers = {"Authorization": "Bearer second-tenant-secret"}
-        self.status, self.attempt, self.steady_until = None, 0, 0.0
+        self.status, self.attempt, self.began, self.steady_until = None, 0, 0.0, 0.0
         self.past, self.streams, self.log = [], [], []
 
     async def live(self):
@@ -120,6 +131,17 @@ class History:
             await self.run.wait(self.rng.choice([0, 0, 0.02, 0.2, 0.7, 1.3, 2.5]))
         self.run.mend_store()
 
+    async def start_afresh(self):
+        """The run in a new attempt, long active and with nothing owed to anyone."""
+        while self.streams:
+            await self.streams.pop().ends("client")
+        await self.start()
+        await self.run.wait(DEADLINE + 2)
+        await self.poll()
+        await self.run.wait(2)
+        self.run.store = partial(self.run.store, attempt=self.attempt)
+        return self.run
+
     # The engine
 
     async def become(self, status, *, again=False, at_once=False):
@@ -129,7 +151,8 @@ class History:
         self.steady_until = self.world.now() + AFTER_CHANGE
         self.past.append((self.world.now(), status))
         self.log.append(f"{self.world.now():.3f} {status} #{self.attempt}")
-        attempt = self.attempt if self.world.attempts == "counter" else 1e9 + self.attempt
+        self.began = self.world.now() if again or not self.began else self.began
+        attempt = self.attempt if self.world.attempts == "counter" else self.began
         error = {"type": f"Error{self.attempt}"} if status == "failed" else None
         self.error = error
         record = {"run_id": self.run.id, "status": status, "attempt": attempt, "error": error}

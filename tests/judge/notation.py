@@ -110,7 +110,11 @@ def outcome(judgement):
     """Each anomaly's kind and each suspect's `kind?doubt`; or else the reason; or the verdict."""
     found = [anomaly.kind for anomaly in judgement.anomalies]
     found += [f"{suspect.kind}?{suspect.doubt}" for suspect in judgement.suspects]
-    return " ".join(found) or ("pending" if judgement.verdict == "pending" else judgement.reason) or judgement.verdict
+    return (
+        " ".join(found)
+        or ("pending" if judgement.verdict == "pending" else judgement.reason)
+        or judgement.verdict
+    )
 
 
 ASPECTS = {
@@ -118,11 +122,17 @@ ASPECTS = {
     "verdict": lambda j: f"{j.verdict} {j.reason}".strip(),
     "read": lambda j: _time(j.read_at) + " urgent" * j.urgent,
     "due": lambda j: _time(j.due_at),
-    "checks": lambda j: _each(lambda c: f"{_time(c.subject.end)} {c.reason or c.verdict}", j.checks),
-    "signs": lambda j: " ".join(
-        f"{name}={_time(value)}" for name, value in msgspec.structs.asdict(j.signs).items() if value
-    )
-    or "none",
+    "checks": lambda j: _each(
+        lambda c: f"{_time(c.subject.end)} {c.reason or c.verdict}", j.checks
+    ),
+    "signs": lambda j: (
+        " ".join(
+            f"{name}={_time(value)}"
+            for name, value in msgspec.structs.asdict(j.signs).items()
+            if value
+        )
+        or "none"
+    ),
     "told": _findings(lambda f: f"{f.client_status}/{f.persisted_status}"),
     "at": _findings(lambda f: _time(f.at)),
     "evidence": _findings(lambda f: " ".join(_time(fact.end) for fact in f.evidence)),

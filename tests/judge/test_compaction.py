@@ -32,8 +32,18 @@ def test_polls_collapse_whatever_their_traces():
 
 @pytest.mark.parametrize(
     "fact",
-    ["poll running", "stored failed", "mention asked", "refused not_found", "gap shed", "result failed",
-     "wait timeout id={}", "poll failed trace_id={}", "result completed trace_id={}", "poll failed call={}"],
+    [
+        "poll running",
+        "stored failed",
+        "mention asked",
+        "refused not_found",
+        "gap shed",
+        "result failed",
+        "wait timeout id={}",
+        "poll failed trace_id={}",
+        "result completed trace_id={}",
+        "poll failed call={}",
+    ],
 )
 def test_the_first_of_a_series_absorbs_all_but_the_last(fact):
     first, last = compact(facts_of(repeated(*map(fact.format, range(4)))), LIMITS)
@@ -42,9 +52,20 @@ def test_the_first_of_a_series_absorbs_all_but_the_last(fact):
 
 @pytest.mark.parametrize(
     "fact",
-    ["poll running attempt={}", "poll running caller={}", "stored failed attempt={}", "stored absent reason={}",
-     "mention asked caller={}", "gap {}", "result failed trace_id={}", "frame running call={}", "retry accepted",
-     "wait open id={}", "wait server starts id={}", "stream server id={}"],
+    [
+        "poll running attempt={}",
+        "poll running caller={}",
+        "stored failed attempt={}",
+        "stored absent reason={}",
+        "mention asked caller={}",
+        "gap {}",
+        "result failed trace_id={}",
+        "frame running call={}",
+        "retry accepted",
+        "wait open id={}",
+        "wait server starts id={}",
+        "stream server id={}",
+    ],
 )
 def test_facts_that_differ_in_what_matters_are_all_kept(fact):
     assert counts(repeated(*map(fact.format, range(4)))) == [1] * 4

@@ -1,69 +1,71 @@
-"""Honest histories give no anomaly, and one lie gives one, in whatever order the facts come."""
+"""Honest histories give no anomaly, one lie gives one, and hindsight finds the same."""
 
+import asyncio
 import os
 import random
 from functools import partial
 
 import pytest
 
-from auditor.judge import compact, describe, ordered
+from auditor.judge import compact
 from auditor.model.findings import KINDS
-from tests.judge import histories
-from tests.judge.fleet import FleetRun
-from tests.judge.world import LIMITS, Run, play
+from tests.judge import hostile, lies, virtual
+from tests.judge.world import LIMITS, Run, World
 
-SEEDS = int(os.environ.get("JUDGE_SEEDS", 1200))
-
-
-def story(seed, run):
-    lines = (f"{fact.begin:.3f}-{fact.end:.3f} {describe(fact)}" for fact in ordered(run.facts))
-    gaps = [(round(gap.begin, 3), round(gap.end, 3)) for gap in run.gaps]
-    found = [(a.kind, [round(fact.end, 3) for fact in a.evidence]) for a in run.anomalies.values()]
-    return "\n".join([f"seed {seed}, gaps {gaps}, found {found}", *lines])
+HISTORIES = int(os.environ.get("HISTORIES", 3000))
+#: How many share one store and its proxies.
+TOGETHER = 50
 
 
-def assert_finds(kinds, seed, run):
-    assert set(run.anomalies) == kinds, story(seed, run)
-    shuffled = random.Random(seed).sample(run.facts, len(run.facts))
-    for facts in (shuffled, compact(shuffled, LIMITS)):
-        assert {anomaly.kind for anomaly in run.judge(facts).anomalies} == kinds, story(seed, run)
-
-
-@pytest.mark.parametrize("faults", [False, True], ids=["observed", "gaps and failed reads"])
-@pytest.mark.parametrize("replicas", [False, True], ids=["one proxy", "replicas"])
-def test_honest_histories_give_no_anomaly(faults, replicas):
-    for seed in range(SEEDS // 2):
-        rng = random.Random(f"{replicas} {seed}")
-        run = FleetRun(rng) if replicas else Run()
-        engine = histories.Honest(run, rng, faults=faults)
-        play(lambda _, engine=engine, rng=rng: engine.live(rng.randint(2, 14)), run)
-        run.advance(9)
-        assert_finds(set(), seed, run)
+@pytest.mark.parametrize("first", range(0, HISTORIES // TOGETHER, 20))
+def test_honest_engines_in_a_hostile_world_are_never_accused(first):
+    verdicts = set()
+    for seed in range(first, first + 20):
+        world = hostile.lived(seed, TOGETHER)
+        assert not (accused := list(hostile.accusations(world))), f"seed {seed}\n{accused[0]}"
+        verdicts |= {row.reason or row.verdict for row in world.tables.rows.values()}
+    assert {"consistent", "suspect"} <= verdicts
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_one_lie_gives_that_anomaly(kind):
-    async def script(run):
-        engine = histories.Honest(run, rng, faults=False)
-        await engine.live(rng.randint(0, 10))
-        if await engine.start_afresh():
-            await getattr(histories, kind)(run)
-            told.append(seed)
+def test_one_lie_after_any_honest_history_gives_that_anomaly(kind):
+    async def lie(history):
+        await history.live()
+        run = await history.start_afresh()
+        await getattr(lies, kind)(run)
+        return run
 
-    told = []
-    for seed in range(SEEDS // 10):
-        rng = random.Random(f"{kind} {seed}")
-        run = play(script, Run())
-        run.advance(9)
-        assert_finds({kind} if seed in told else set(), seed, run)
-    assert len(told) > SEEDS // 20
+    async def main():
+        world = hostile.Hostile(kind, benign=True)
+        await world.warm_up()
+        runs = await asyncio.gather(*(lie(hostile.History(world, False)) for _ in range(30)))
+        await asyncio.sleep(3 * hostile.DEADLINE)
+        world.assert_sound()
+        return runs
+
+    for run in virtual.play(main()):
+        assert run.kinds == [kind], run.story()
 
 
 def test_any_history_is_settled_with_few_reads_and_found_again_in_hindsight():
-    for seed in range(SEEDS // 2):
-        run = play(partial(histories.anything, rng=random.Random(seed)), Run())
-        run.advance(9)
-        assert run.judgement.verdict != "pending", story(seed, run)
-        assert run.reads < 60, story(seed, run)
-        found = {anomaly.kind for anomaly in run.judge(run.facts).anomalies}
-        assert found == set(run.anomalies), story(seed, run)
+    async def main():
+        world = World()
+        world.add_proxy(max_reads=1e6)
+        await world.warm_up()
+        runs = [Run(world, world.proxies) for _ in range(600)]
+        await asyncio.gather(*(lies.anything(run, random.Random(run.id)) for run in runs))
+        await asyncio.sleep(2 * LIMITS.horizon)
+        world.assert_sound()
+        for run in runs:
+            run.ended = world.now()
+        return runs
+
+    for run in virtual.play(main()):
+        row, story = run.row, partial(run.story)
+        assert row.verdict != "pending", story()
+        assert run.stage.reads[run.id] < 100, story()
+        shuffled = random.Random(1).sample(row.facts, len(row.facts))
+        for facts in shuffled, compact(shuffled, LIMITS, row.anomalies + row.suspects):
+            again = run.in_hindsight(facts)
+            assert (again.verdict, again.reason) == (row.verdict, row.reason), story()
+            assert {a.id for a in again.anomalies} == {a.id for a in row.anomalies}, story()

@@ -41,8 +41,16 @@ def test_an_allowed_pair_agrees_in_one_direction():
         ("final=completed first_attempt=1 | ", "attempt=2", "wrong_outcome?retry"),
         ("final=completed first_attempt=1 | ", "", "wrong_outcome?retry"),
         ("final=completed first_attempt=1 | ", "attempt=1", "wrong_outcome"),
-        ("final=completed first_attempt=1 cancellable=completed | ", "attempt=1", "wrong_outcome?set"),
-        ("final=completed first_attempt=1 moves_on=completed | ", "attempt=1", "wrong_outcome?moved_on"),
+        (
+            "final=completed first_attempt=1 cancellable=completed | ",
+            "attempt=1",
+            "wrong_outcome?set",
+        ),
+        (
+            "final=completed first_attempt=1 moves_on=completed | ",
+            "attempt=1",
+            "wrong_outcome?moved_on",
+        ),
     ],
 )
 def test_a_late_reading_proves_only_what_the_profile_rules_out(terms, fields, expected):
@@ -86,11 +94,17 @@ def test_a_frame_that_named_no_run_is_only_suspected():
 
 
 class TestTrailingStore:
-    LIE = STRICT + "10 result completed; 10.01 stored running attempt=1; 11.1 stored running attempt=1"
+    LIE = (
+        STRICT
+        + "10 result completed; 10.01 stored running attempt=1; 11.1 stored running attempt=1"
+    )
 
     def test_is_suspected_and_read_until_the_deadline(self):
         judgement = judged("now=11.2 " + self.LIE)
-        assert (outcome(judgement), judgement.verdict) == ("not_persisted?store_trails", "inconclusive")
+        assert (outcome(judgement), judgement.verdict) == (
+            "not_persisted?store_trails",
+            "inconclusive",
+        )
         assert judgement.read_at == pytest.approx(12.2)
         assert result(self.LIE + "; 13.1 stored running attempt=1") == "not_persisted"
 
@@ -138,14 +152,21 @@ def test_a_not_found_counts_only_with_a_control(why):
 
 
 def test_a_record_that_was_seen_may_have_been_deleted():
-    assert result("5 stored running; " + disagreement("completed", "absent")) == "not_persisted?deleted"
+    assert (
+        result("5 stored running; " + disagreement("completed", "absent"))
+        == "not_persisted?deleted"
+    )
 
 
 def test_an_engine_that_deletes_on_success():
     deletes = "deletes_on=completed | "
     assert result(deletes + disagreement("completed", "absent")) == "deleted"
     assert result(deletes + disagreement("failed", "absent")) == "not_persisted"
-    assert result(deletes + "10 start running; 12 stored absent") == "deleted"
+    assert (
+        result(deletes + "10 start running; 10.01 stored absent; 14 stored absent")
+        == "not_persisted?deleted"
+    )
+    assert result(deletes + "5 stored running; " + disagreement("failed", "absent")) == "deleted"
 
 
 def test_a_refusal_that_a_router_may_have_sent():
@@ -168,7 +189,10 @@ def test_a_route_with_its_own_lag():
 
 def test_cancel_explains_a_finished_run_only_where_the_profile_says_so():
     facts = disagreement("failed", "cancelled") + "; 10.005 cancel accepted"
-    assert (result(facts), result("cancellable=failed | " + facts)) == ("wrong_outcome", "superseded")
+    assert (result(facts), result("cancellable=failed | " + facts)) == (
+        "wrong_outcome",
+        "superseded",
+    )
 
 
 def test_set_leads_to_the_status_that_it_acknowledges():
@@ -179,7 +203,10 @@ def test_set_leads_to_the_status_that_it_acknowledges():
 
 def test_a_later_claim_that_is_borne_out_clears_an_overtaken_one():
     facts = "10 result failed; 10.1 retry accepted; 12 stored completed"
-    assert (result(facts), result(facts + "; 11.9 result completed")) == ("superseded", "consistent")
+    assert (result(facts), result(facts + "; 11.9 result completed")) == (
+        "superseded",
+        "consistent",
+    )
 
 
 def test_only_a_strict_resume_proves_that_a_run_was_suspended():
@@ -199,7 +226,10 @@ def test_a_cancel_that_is_only_a_request():
 
 def test_a_wrapper_contradicts_no_error_type():
     facts = disagreement("failed error_type=Wrapped", "failed", fields="error_type=Cause")
-    assert (result(facts), result("wrappers=Wrapped | " + facts)) == ("error_mismatch", "consistent")
+    assert (result(facts), result("wrappers=Wrapped | " + facts)) == (
+        "error_mismatch",
+        "consistent",
+    )
 
 
 class TestStaleFinal:
@@ -218,15 +248,31 @@ class TestStaleFinal:
         assert result("trusted | " + self.LEFT) == "stale_final"
 
     def test_needs_a_whole_view(self):
-        assert result("sees=auto | " + self.SILENT) == result(self.SILENT + " partial") == "stale_final"
+        assert (
+            result("sees=auto | " + self.SILENT)
+            == result(self.SILENT + " partial")
+            == "stale_final"
+        )
         joined_late = self.SILENT.replace("start", "poll")
-        for text in f"sees=part | {self.SILENT}", f"sees=auto | {self.SILENT} partial", f"sees=auto | {joined_late}":
+        for text in (
+            f"sees=part | {self.SILENT}",
+            f"sees=auto | {self.SILENT} partial",
+            f"sees=auto | {joined_late}",
+        ):
             assert result(text) == "stale_final?partial_view"
 
     def test_names_a_layer_that_loses_the_ending(self):
-        wire = "trusted | 9 result failed; 9.01 stored failed; 10.5 stored failed; 11.6 stored failed"
-        (anomaly,) = judged(wire + "; 10 result running call=w source=sdk; 10 wait server").anomalies
-        assert (anomaly.kind, anomaly.source, anomaly.client_status) == ("stale_final", "sdk", "running")
+        wire = (
+            "trusted | 9 result failed; 9.01 stored failed; 10.5 stored failed; 11.6 stored failed"
+        )
+        (anomaly,) = judged(
+            wire + "; 10 result running call=w source=sdk; 10 wait server"
+        ).anomalies
+        assert (anomaly.kind, anomaly.source, anomaly.client_status) == (
+            "stale_final",
+            "sdk",
+            "running",
+        )
 
 
 class TestSilentStream:
@@ -247,7 +293,10 @@ class TestSilentStream:
 
 
 def test_a_posted_status_that_moves_on_is_superseded_by_its_own_source():
-    facts = disagreement("suspended source=events", "completed", 10.03) + "; 10.02 poll completed source="
+    facts = (
+        disagreement("suspended source=events", "completed", 10.03)
+        + "; 10.02 poll completed source="
+    )
     assert (result(facts + "events"), result(facts + "ui")) == ("consistent", "wrong_outcome")
 
 
@@ -303,7 +352,9 @@ def test_facts_of_another_profile_excuse_and_never_accuse():
     assert mixed("12 stored failed", "10 result completed") == "gap"
     assert mixed("10 result failed; 14 stored completed", "11 retry accepted") == "gap"
     assert mixed("14 stored running", "10 cancel accepted") == "gap"
-    assert mixed("10 result failed; 14 stored completed", "11 retry rejected") == "wrong_outcome?gap"
+    assert (
+        mixed("10 result failed; 14 stored completed", "11 retry rejected") == "wrong_outcome?gap"
+    )
 
 
 def test_a_run_keeps_the_limits_of_its_first_fact():

@@ -12,7 +12,7 @@ from auditor.model.facts import decode_facts
 class VirtualLoop(asyncio.BaseEventLoop):
     def __init__(self):
         super().__init__()
-        self._now, self._selector = 1000.0, self
+        self._now, self._selector, self._clock_resolution = 1e9, self, 1e-6
 
     def time(self):
         return self._now

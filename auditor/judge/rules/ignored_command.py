@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from auditor.judge.claims import Run
-from auditor.judge.explain import is_seen
+from auditor.judge.explain.seen import is_seen
 from auditor.judge.phrases import passed
 from auditor.judge.suspicion import Step, Suspicion, Wait
 from auditor.judge.timeline import since

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from auditor.judge import commands
 from auditor.judge.claims import Run
-from auditor.judge.explain import is_seen, lasting
+from auditor.judge.explain import lasting
+from auditor.judge.explain.seen import is_seen
 from auditor.judge.phrases import audience, passed
 from auditor.judge.suspicion import Step, Suspicion, Wait
 from auditor.model.facts import Claim, Fact, Reading
@@ -20,7 +21,8 @@ def check(run: Run) -> Iterator[Step]:
 
 
 def _rewritten(run: Run, claim: Claim, shown: Reading) -> Iterator[Step]:
-    ending = replace(claim, attempt=shown.attempt)
+    # It is of the attempt that bore it out, and no reading since is a first look at it.
+    ending = replace(claim, attempt=shown.attempt, dated=not run.traits.closed)
 
     def differs(reading: Reading) -> bool:
         return bool(reading.status) and not run.agrees(claim, reading.status)

@@ -8,7 +8,8 @@ from functools import partial
 
 from auditor.judge import commands
 from auditor.judge.claims import Run
-from auditor.judge.explain import Silence, lasting
+from auditor.judge.explain import lasting
+from auditor.judge.explain.silence import Silence
 from auditor.judge.phrases import passed
 from auditor.judge.rules.listeners import informs, untold
 from auditor.judge.suspicion import Follow, Step, Suspicion, Wait

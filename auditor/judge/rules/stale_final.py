@@ -8,7 +8,8 @@ from itertools import chain
 from math import inf
 
 from auditor.judge.claims import Run
-from auditor.judge.explain import Silence, lasting
+from auditor.judge.explain import lasting
+from auditor.judge.explain.silence import Silence
 from auditor.judge.phrases import told
 from auditor.judge.rules.listeners import informs, untold
 from auditor.judge.suspicion import Follow, Step, Suspicion, Wait
@@ -33,7 +34,8 @@ def _unheard(run: Run, listener: Listener) -> Iterator[Step]:
             silence = Silence(listener, rested, asked)
         if _is_excused(run, listener, rested.status, silence.over_at(run) + run.skew):
             return
-        later = (r for r in since(run.readings, rested.end) if r.end - rested.end >= run.lag)
+        later = since(run.readings, rested.end)
+        later = (r for r in later if r.end - rested.end >= run.lag or not _rests(r))
         if not (raised := next(later, None)):
             yield Wait(rested, run.settle)
             return
@@ -71,7 +73,12 @@ def _is_excused(run: Run, listener: Listener, status: Status | None, until: floa
         informs(run, claim, status, until) or (at_rest(claim) and listener.end < claim.end <= until)
         for claim in _audible(run, listener)
     )
-    return heard or _came_back(run, listener, until)
+    gone = any(
+        refusal.reason == "not_found" and refusal.end <= until
+        for refusal in since(run.refusals, listener.end)
+        if any(not reading.status for reading in run.readings_after(refusal))
+    )
+    return heard or gone or _came_back(run, listener, until)
 
 
 def _came_back(run: Run, listener: Listener, until: float) -> bool:

@@ -9,8 +9,8 @@ statuses:
 
 # A client or an automation can set any state over any other.
 final: []
-# Automations commonly reschedule a failed or crashed run, with no call on the wire.
-moves_on: failed
+# Automations commonly reschedule a failed, crashed or cancelled run, with no call on the wire.
+moves_on: [failed, cancelled]
 # The vacuum service deletes old runs that have ended, and an automation can do so at once.
 deletes_on: [completed, failed, cancelled]
 

@@ -19,9 +19,7 @@ statuses:
   EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW: [completed_early, completed, failed, timed_out]
 
 # The history service refuses any change to the status of a closed run.
-final: &closed [completed, completed_early, failed, cancelled, timed_out]
-# A closed run is deleted when its namespace's retention ends, and a list may still show it.
-deletes_on: *closed
+final: [completed, completed_early, failed, cancelled, timed_out]
 
 define:
   # A plain `runId=` is ignored by the server, which then answers for the newest run.

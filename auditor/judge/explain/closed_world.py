@@ -2,13 +2,13 @@
 
 from auditor.judge import commands
 from auditor.judge.timeline import Timeline, active, back_from, heard_at
-from auditor.judge.transitions import Statement
-from auditor.model.facts import Claim, Command, Reading, Refusal
+from auditor.judge.transitions import Said, Statement
+from auditor.model.facts import Command, Reading, Refusal
 from auditor.model.findings import Doubt
 from auditor.model.statuses import FINISHED, SUCCESS
 
 
-def doubt(run: Timeline, earlier: Claim | Command | Refusal, later: Statement) -> Doubt | None:
+def doubt(run: Timeline, earlier: Said, later: Statement) -> Doubt | None:
     gap: Doubt | None = "gap" if run.gap(earlier.begin, later.end) else None
     if not isinstance(later, Reading):
         return "gap" if run.gap((run.first_traffic or earlier).begin, later.end) else None
@@ -21,6 +21,12 @@ def doubt(run: Timeline, earlier: Claim | Command | Refusal, later: Statement) -
     if isinstance(earlier, Command):
         return gap
     if not later.status and run.first_found_at <= later.end:
+        return "deleted"
+    if (
+        not later.status
+        and run.traits.deletes_on
+        and (active(earlier) or run.moves_on(earlier.statuses))
+    ):
         return "deleted"
     prior = next(back_from(run.readings, earlier.begin), None)
     was_true = (
