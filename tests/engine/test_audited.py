@@ -31,6 +31,30 @@ def test_each_fault_gives_exactly_its_kind(tmp_path):
     assert {fault for faults in committed.values() for fault in faults} == set(FAULTS)
 
 
+def test_a_retry_around_the_proxy_and_an_id_used_again_are_no_lies(tmp_path):
+    with engine(tmp_path, max_runs=2) as url, auditor(tmp_path, url) as proxy:
+
+        def execute(run_id, workflow):
+            return fetch(f"{proxy.url}/runs/execute", {"run_id": run_id, "workflow": workflow})[1]
+
+        def attempts_read(run_id):
+            facts = (proxy.run(run_id) or {}).get("timeline", ())
+            return {fact.get("attempt") for fact in facts if fact["fact"] == "reading"}
+
+        assert execute("reused", "order")["status"] == "completed"
+        assert execute("retried", "recovering")["status"] == "failed"
+        eventually(lambda: attempts_read("reused") and attempts_read("retried"))
+        fetch(f"{url}/runs/retried/retry", {})
+        assert fetch(f"{proxy.url}/runs/retried/result")[1]["status"] == "completed"
+        eventually(lambda: "2" in attempts_read("retried") and proxy.settled("retried"))
+        fetch(f"{url}/runs/execute", {})  # This drops `reused`.
+        assert execute("reused", "failing")["status"] == "failed"
+        eventually(lambda: "3" in attempts_read("reused"))
+        for run_id in ("reused", "retried"):
+            report = proxy.settled(run_id)
+            assert report["anomalies"] == report["suspects"] == [], report
+
+
 @contextmanager
 def after_mixed_traffic(folder, runs, **options):
     """The engine's URL, the proxy and the clients' runs, once every check is done."""

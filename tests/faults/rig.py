@@ -13,6 +13,8 @@ from tests.support.processes import auditor, eventually
 
 #: Short limits, so that everything has its verdict within seconds.
 QUICK = {"settle": "1s", "command_deadline": "3s", "horizon": "6s", "max_reads": 2000}
+# Every client uses these proxies. A start that a fault loses would look like a partial view.
+QUICK |= {"sees": "all"}
 
 
 @contextmanager
@@ -55,7 +57,8 @@ class Audit:
 
     def show(self, run):
         stored = self.runs.get(run.id)
-        found = stored and (stored.verdict, stored.reason, self.kinds(run))
+        doubts = [suspect.doubt for suspect in stored.suspects] if stored else []
+        found = stored and (stored.verdict, stored.reason, self.kinds(run), doubts)
         return f"{run}: {found}\n{stored and stored.lines.decode()}{self.fleet}"
 
     def assert_none_false(self, runs):
@@ -85,13 +88,18 @@ def read(url):
 
 
 def finished(url):
-    """The ledger, once no run is pending and a silence up to now would have been noticed."""
+    """The ledger, once nothing is left to wait for and a silence up to now has been noticed."""
     wait = time.time() + 2.5
+
+    def is_open(run):
+        """Time alone settles these doubts, at the command deadline."""
+        doubts = {suspect.doubt for suspect in run.suspects}
+        return run.verdict == "pending" or doubts & {"slow_client", "store_trails"}
 
     def probe():
         time.sleep(0.5)
         audit = read(url)
-        pending = any(run.verdict == "pending" for run in audit.runs.values())
+        pending = any(map(is_open, audit.runs.values()))
         return audit.fleet.seen_until > wait and not pending and audit
 
     return eventually(probe, 60, "pending checks to finish")

@@ -50,7 +50,9 @@ def test_twenty_kills_lose_only_the_last_moment(tmp_path, upstream, ledger):
     assert reported and reported <= stored.keys()
     assert set(stored.values()) == {1}
     logs = "".join(log.read_text() for log in tmp_path.glob("auditor-*.log"))
-    assert all(sum(each in line for line in logs.splitlines()) <= 1 for each in stored)
+    # An anomaly has the id that it had as a suspect.
+    lines = [line for line in logs.splitlines() if '"suspect":' not in line]
+    assert all(sum(each in line for line in lines) <= 1 for each in stored)
     lies = [r for r in traffic.between(0) if r.script == "wrong_outcome" and r.id in audit.runs]
     caught = [run for run in lies if audit.kinds(run)]
     print(f"{len(caught)} of {len(lies)} wrong outcomes in the ledger were caught")
