@@ -182,7 +182,7 @@ class Service:
             format=FORMAT,
             profile=profile.name,
             digest=profile.digest,
-            profile_text="" if profile.builtin else profile.text,
+            profile_text=profile.text,
             limits=limits,
         )
         reader = self._reader = Reader(

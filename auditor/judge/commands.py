@@ -82,16 +82,22 @@ def _took_effect(run: Timeline, command: Command, claim: Claim) -> bool:
     )
 
 
+def opens_stream(run: Timeline, claim: Claim) -> bool:
+    """Whether a frame came in the first window of a stream, which may begin with a replay."""
+    stream = run.listener(claim.call) if claim.role == "frame" else None
+    return bool(stream and not stream.starts and claim.begin < stream.begin + run.settle)
+
+
 def may_be_history(run: Timeline, claim: Claim, burst: float) -> bool:
     """Whether a frame may be the last of a replay that was cut short, or has no more to tell.
 
     A replay that leaves the stream open is taken to be over `burst` seconds after it began.
     """
-    stream = run.listener(claim.call) if claim.role == "frame" else None
-    if not stream or stream.starts or stream.ended_by == "server":
+    stream = run.listener(claim.call)
+    if not (stream and opens_stream(run, claim)) or stream.ended_by == "server":
         return False
     if stream.ended_by and stream.end < claim.end + run.limits.patience:
-        return claim.begin < stream.begin + run.settle
+        return True
     reading = next(run.readings_after(claim), None)
     over = reading and reading.status in AT_REST and not run.gap(claim.begin, claim.end + burst)
     return claim.begin < stream.begin + burst and not over

@@ -35,7 +35,7 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     profile: str
     digest: str
-    #: The profile as YAML that needs no other file, or empty for a built-in one.
+    #: The profile as YAML that needs no other file. In format 1 a built-in one's is empty.
     profile_text: str
     limits: Limits
 

@@ -28,7 +28,7 @@ class Header(msgspec.Struct, kw_only=True):
     format: int = msgspec.field(name="auditor_export")
     profile: str
     digest: str
-    #: Empty for a built-in profile.
+    #: If it is empty, the built-in profile of that name is meant.
     profile_text: str = ""
     limits: Limits
     taken: _Time

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from auditor.model.rules import Limits, Traits
 from auditor.model.statuses import FAILURE
+from auditor.profile import Profile
 
 #: The traits that the built-in profiles then had, where they were not the default.
 _TRAITS = {
@@ -24,8 +25,6 @@ _TRAITS = {
 }
 
 
-def terms(builtin: str | None, traits: Traits, limits: Limits) -> tuple[Traits, Limits]:
-    """`builtin` names the export's profile, if it is judged by that and not by the user's."""
-    if builtin:
-        traits = _TRAITS.get(builtin, Traits())
+def terms(profile: Profile, limits: Limits) -> tuple[Traits, Limits]:
+    traits = _TRAITS.get(profile.name, Traits()) if profile.builtin else profile.traits
     return replace(traits, closed=True), replace(limits, sees="all", trusted=True)

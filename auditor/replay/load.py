@@ -23,7 +23,9 @@ from auditor.replay.report import Report
 @cache
 def _carried_profile(name: str, text: str, file: str) -> Profile:
     if text:
-        return parse_profile(text, f"the profile in {file}")
+        profile = parse_profile(text, f"the profile in {file}")
+        profile.name = name
+        return profile
     if name not in builtin_names():
         raise UsageError(
             f"{file} needs the profile {name!r}, which is not built in: give --profile"
@@ -82,8 +84,7 @@ class Loader:
             self._note(f"{name} was recorded under another profile, or another version of it.")
         traits, limits = profile.traits, header.limits
         if header.format == 1:
-            builtin = None if self._profile and not self._profile.builtin else header.profile
-            traits, limits = format1.terms(None if header.profile_text else builtin, traits, limits)
+            traits, limits = format1.terms(profile, limits)
             self._note(f"{name} is in format 1, and is judged as if nothing happened unseen.")
         recording = Recording(
             profile=profile,

@@ -129,7 +129,7 @@ async def open_bench(
         format=FORMAT,
         profile=profile.name,
         digest=profile.digest,
-        profile_text="" if profile.builtin else profile.text,
+        profile_text=profile.text,
         limits=LIMITS,
     )
     start = (await ledger.join(identity, 10 * LATER)).now if join else time.time()

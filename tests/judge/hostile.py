@@ -332,11 +332,11 @@ class History:
 
     async def queued_cancel(self):
         """Accepted at once and obeyed within the deadline, unless the run finishes first."""
-        if self.status in ("running", "suspended"):
-            if await self.ask("POST", "/runs/{id}/cancel", {"run_id": self.run.id}, code=202):
-                await self.run.wait(self.rng.uniform(0.15, 1))
-                await self.rng.choice([self.poll, self.listed])()
-                await self.become(self.rng.choice(["cancelled"] * 3 + ["completed"]))
+        going = self.status in ("running", "suspended")
+        if going and await self.ask("POST", "/runs/{id}/cancel", {"run_id": self.run.id}, code=202):
+            await self.run.wait(self.rng.uniform(0.15, 1))
+            await self.rng.choice([self.poll, self.listed])()
+            await self.become(self.rng.choice(["cancelled"] * 3 + ["completed"]))
 
     async def suspend(self):
         if self.status == "running":

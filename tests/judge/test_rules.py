@@ -121,7 +121,8 @@ class TestTrailingStore:
 
     def test_stays_suspected_if_a_command_comes_before_the_proof(self):
         facts = "10 result completed; 10.01 stored suspended; 10.5 stored suspended; "
-        facts += "10.8 stored suspended; 11.1 stored suspended; 11.5 resume accepted; 12.2 stored completed"
+        facts += "10.8 stored suspended; 11.1 stored suspended; "
+        facts += "11.5 resume accepted; 12.2 stored completed"
         assert result(facts) == "wrong_outcome?store_trails"
 
     def test_is_ruled_out_if_it_showed_the_new_run_at_rest_at_once(self):
@@ -301,7 +302,8 @@ def test_a_posted_status_that_moves_on_is_superseded_by_its_own_source():
 
 
 PROOFS = {
-    "stale_final": "10-10.2 stream server; 10.3 stored failed; 11.4 stored failed; 13.4 stored failed",
+    "stale_final": "10-10.2 stream server; 10.3 stored failed; 11.4 stored failed; "
+    "13.4 stored failed",
     "silent_stream": "10 stream open; 10.1 stored failed; 13.4 stored failed",
     "ignored_command": "10 cancel accepted; 13.4 stored running attempt=1",
     "wrong_outcome": "10 result failed; 13.4 stored completed attempt=1",

@@ -47,7 +47,9 @@ def write_export(path, facts, lie_every=LIE_EVERY):
             ]
             for later in (at + 0.02, at + 10):
                 timeline.append(
-                    Reading(begin=later, end=later, outcome="found", status=status, **run)
+                    Reading(
+                        begin=later, end=later, outcome="found", status=status, current=later, **run
+                    )
                 )
             out.write(encode_facts(timeline))
     return runs

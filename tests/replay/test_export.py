@@ -28,7 +28,9 @@ def told(at, status, run="r", role="result", origin=ORIGIN, **more):
 
 
 def read(at, status, run="r", origin=ORIGIN):
-    return Reading(run_id=run, begin=at, end=at, outcome="found", status=status, origin=origin)
+    """Of a store that other runs have shown to be current."""
+    fields = {"outcome": "found", "status": status, "current": at, "origin": origin}
+    return Reading(run_id=run, begin=at, end=at, **fields)
 
 
 def lie(run="r", origin=ORIGIN):
@@ -51,13 +53,34 @@ def test_format_1_still_opens(replay):
     assert result.json["runs"] == {"consistent": 1, "anomaly": 2, "inconclusive": 1}
 
 
+def test_an_export_of_release_0_1_0_gives_the_anomalies_that_it_gave_then(replay):
+    """It holds that release's conformance scenarios, under a built-in profile that has changed."""
+    then = json.loads(FORMAT_1.with_name("written-by-0.1.0.json").read_text())
+    now = replay(FORMAT_1.with_name("written-by-0.1.0.jsonl")).json
+    assert {anomaly["id"]: anomaly["kind"] for anomaly in now["anomalies"]} == then["anomalies"]
+    assert now["runs"] == then["runs"]
+
+
+def test_a_run_replays_under_the_limits_that_it_was_judged_under(tmp_path, replay, file):
+    with engine(tmp_path, fault="wrong_outcome") as url:
+        with auditor(tmp_path, url, settle="500ms") as proxy:
+            fetch(f"{proxy.url}/runs/execute", {"run_id": "r", "workflow": "approval"})
+            (live,) = eventually(proxy.anomalies)
+        with auditor(tmp_path, url, settle="30s") as proxy:
+            export = [*AUDITOR, "export", "--ledger", proxy.ledger]
+            path = file(subprocess.run(export, capture_output=True).stdout)
+    report = replay(path).json
+    assert [anomaly["id"] for anomaly in report["anomalies"]] == [live["id"]]
+    assert replay(path, "--settle", "30s").kinds == []
+
+
 def test_the_ledgers_verdicts_come_out_of_its_export(tmp_path, replay, file):
     with engine(tmp_path, fault="error_mismatch") as url, auditor(tmp_path, url) as proxy:
         secret = {"Authorization": "Bearer hush"}
         bodies = [{"workflow": name} for name in ("failing", "order")]
         ids = [fetch(f"{proxy.url}/runs/execute", b, headers=secret)[1]["run_id"] for b in bodies]
-        verdicts = [proxy.settled(run_id)["verdict"] for run_id in ids]
         live = eventually(proxy.anomalies)
+        verdicts = [proxy.settled(run_id)["verdict"] for run_id in ids]
         done = subprocess.run([*AUDITOR, "export", "--ledger", proxy.ledger], capture_output=True)
     assert (done.returncode, verdicts) == (0, ["anomaly", "consistent"])
     assert b"hush" not in done.stdout
@@ -80,8 +103,8 @@ def test_exporting_a_ledger_that_is_not_there_creates_none(tmp_path):
         lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
         lambda data: data.rstrip(),
         lambda data: data + b"\xef\xbb\xbf" + data,
-        lambda data: data.replace(b'"auditor_export":1,', b"").replace(
-            b',"taken"', b',"auditor_export":1,"taken"'
+        lambda data: data.replace(b'"auditor_export":2,', b"").replace(
+            b',"taken"', b',"auditor_export":2,"taken"'
         ),
         gzip.compress,
     ],
@@ -111,15 +134,20 @@ def test_it_cannot_name_a_file_as_its_profile(replay, file):
 
 
 def test_the_clock_runs_only_as_far_as_the_proxy_saw(replay, file):
-    closed = Listener(run_id="r", begin=9, end=10, id="1", ended_by="server", origin=ORIGIN)
-    facts = [closed, read(10.1, "failed")]
+    call = {"id": "1", "ended_by": "server", "starts": True, "origin": ORIGIN}
+    facts = [
+        Listener(run_id="r", begin=9, end=10, **call),
+        read(10.1, "failed"),
+        read(71, "failed"),
+    ]
     assert replay(file(export(facts))).kinds == [("r", "stale_final")]
     assert replay(file(export(facts, seen_until=12))).code == 3
     gap = Gap(run_id="", begin=11, end=12, reason="shed")
-    assert replay(file(export(facts, gaps=[gap]))).reasons == {"gap": 1}
+    assert replay(file(export(facts, gaps=[gap]))).reasons == {"suspect": 1}
+    assert replay(file(export(facts)), "--sees", "part").reasons == {"suspect": 1}
     # Nor does a later export of some other run show that this client never heard.
     other = export([told(11, "running", "other")], taken=200)
-    assert replay(file(export(facts, taken=12)), file(other)).kinds == []
+    assert replay(file(export(facts[:2], taken=12)), file(other)).kinds == []
 
 
 def test_an_open_stream_is_not_assumed_to_stay_silent(replay, file):
@@ -174,7 +202,7 @@ def test_a_torn_last_line_is_reported_and_the_rest_judged(replay, file):
         (2, b"[" * 10**5, "line 2"),
         (2, b'{"x": "' + b"x" * (5 << 20), "line 2: the line is longer"),
         (1, b"", "line 2: the export's header line is missing"),
-        (1, json.dumps({"auditor_export": 2}).encode(), "upgrade"),
+        (1, json.dumps({"auditor_export": 3}).encode(), "upgrade"),
     ],
     ids=range(7),
 )

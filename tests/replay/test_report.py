@@ -120,8 +120,8 @@ def test_a_suspect_was_audited_and_fails_only_on_request(verdict, fail_on, expec
 
 @pytest.mark.parametrize(("flags", "code"), [([], 0), (["--fail-on", "suspect"], 1)])
 def test_replay_takes_fail_on(replay_har, flags, code):
-    retried_unseen = [poll(0, "r", "failed"), *(stored(at, "r", "completed") for at in (3, 9, 70))]
-    result = replay_har(*retried_unseen, flags=flags)
+    woke_unseen = [poll(0, "r", "suspended"), *(stored(at, "r", "failed") for at in (3, 9, 70))]
+    result = replay_har(*woke_unseen, flags=flags)
     assert (result.code, result.kinds, result.reasons) == (code, [], {"suspect": 1})
     assert [suspect["kind"] for suspect in result.json["suspects"]] == ["wrong_outcome"]
 

@@ -59,7 +59,8 @@ def test_a_reading_that_later_traffic_outdates_is_not_extended(replay_har, later
 
 
 def test_a_clients_poll_is_a_reading_where_it_is_the_store_read(polled):
-    assert polled(execute(0, "r", "completed"), poll(1, "r", "failed")).code == 1
+    assert polled(execute(0, "r", "completed"), poll(0.1, "r", "failed")).code == 1
+    assert polled(execute(0, "r", "completed"), poll(1, "r", "failed")).reasons == {"suspect": 1}
     assert polled(poll(0, "r", "running"), execute(1, "r", "completed")).code == 3
     assert polled(execute(0, "r", "completed"), poll(1, "r", "completed")).code == 0
 
@@ -88,7 +89,7 @@ def test_the_store_as_it_is_now(polled, file, tmp_path):
     # Recorded long ago. The run that is absent is read before any that is found.
     told = [execute(-1e8, run, "completed") for run in ("absent", "true", "false")]
     later = polled(*told, flags=["--store", tmp_path])
-    assert (later.code, later.kinds, later.reasons) == (0, [], {"gap": 2})
+    assert (later.code, later.kinds, later.reasons) == (0, [], {"suspect": 2})
     settled = polled(*told, flags=["--store", tmp_path, "--assume-settled"])
     assert settled.kinds == [("absent", "not_persisted"), ("false", "wrong_outcome")]
     assert settled.json["runs"]["consistent"] == 1
@@ -107,8 +108,11 @@ def test_files_are_one_history_with_the_time_between_them_unobserved(replay, fil
 
     told = execute(0, "r", "failed")
     later = stored(100, "r", "completed"), stored(110, "r", "completed")
-    assert both([told], later).reasons == {"gap": 1}  # it may have been retried meanwhile
-    assert both([told, poll(101, "other", "running")], later).kinds == [("r", "wrong_outcome")]
+    assert both([told], later).kinds == [("r", "wrong_outcome")]  # in its first attempt
+    closed = start(0, "r"), events(1, "r", "running")
+    later = *later, stored(170, "r", "completed")
+    assert [suspect["doubt"] for suspect in both(closed, later).json["suspects"]] == ["gap"]
+    assert both([*closed, poll(101, "other", "running")], later).kinds == [("r", "stale_final")]
 
 
 def test_the_same_traffic_twice_changes_nothing(replay, file):
@@ -122,8 +126,8 @@ def test_the_same_traffic_twice_changes_nothing(replay, file):
 
 
 def test_a_recording_saved_twice_is_judged_as_its_longer_copy(replay, file):
-    entries = events(0, "r", "running"), stored(0.1, "r", "failed"), poll(9, "other", "running")
-    short, long = file(har(*entries[:2])), file(har(*entries))
+    entries = start(0, "r"), events(1, "r", "running"), stored(2, "r", "failed")
+    short, long = file(har(*entries)), file(har(*entries, stored(70, "r", "failed")))
     alone = replay(long, "--profile", "reference")
     assert alone.kinds == [("r", "stale_final")]
     assert replay(short, long, "--profile", "reference") == alone
@@ -136,4 +140,5 @@ def test_a_long_timeline_keeps_its_first_lie_or_says_that_it_lost_it(replay_har,
     assert ("r", "wrong_outcome") in replay_har(*entries).kinds
     monkeypatch.setattr(history, "MAX_FACTS", 100)
     result = replay_har(*entries, stored(13.1, "r", "failed"))
-    assert (result.code, result.reasons) == (3, {"gap": 1})
+    assert ("r", "wrong_outcome") not in result.kinds
+    assert not result.json["runs"]["consistent"]

@@ -61,8 +61,7 @@ def _shows(run: Timeline, claim: Claim, reading: Reading) -> bool:
 def _may_be_old(run: Timeline, claim: Claim, later: Statement, shown: States) -> bool:
     if claim.dated or commands.may_be_history(run, claim, run.limits.prompt):
         return True
-    stream = run.listener(claim.call) if isinstance(later, Claim) else None
-    if stream and not stream.starts and claim.begin < stream.begin + run.settle:
+    if isinstance(later, Claim) and commands.opens_stream(run, claim):
         return True  # Both words may be replayed history.
     if claim.row or claim.lag:  # It may trail, but hardly across a success that is run again.
         before = reading_before(run, claim)

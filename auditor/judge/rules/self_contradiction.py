@@ -44,11 +44,13 @@ def _contradictions(run: Run, stream: Listener) -> Iterator[Suspicion]:
 
 
 def _reopens(run: Run, command: Command, ending: Claim, word: Claim) -> bool:
-    """Whether a command, however long ago, may be what came between an ending and a word."""
+    """Whether a command, in replayed history however old, may be what came between an ending and a word."""
     if run.before(word, command):
         return False
-    if run.before(command, ending) and not commands.was_in(run, command, ending):
-        return False
+    if run.before(command, ending):
+        old = commands.opens_stream(run, ending) or not run.settled_between(command, ending)
+        if not (old and commands.was_in(run, command, ending)):
+            return False
     return bool(transitions.commanded(run.traits, [command], ending.statuses, word.statuses))
 
 
