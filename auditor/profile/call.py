@@ -30,7 +30,7 @@ def framing_of(headers: Headers) -> Literal["sse", "records"] | None:
 def _is_generic(rule: Rule, headers: Headers) -> bool:
     """Whether only its code makes a reply a refusal, and it looks like a router's error page."""
     media = (headers.get("content-type") or "").lower()
-    return rule.when is None and bool(media) and "json" not in media
+    return rule.when is None and "json" not in media
 
 
 def _state(rule: Rule | None, code: int) -> State:

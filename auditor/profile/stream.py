@@ -35,6 +35,8 @@ class Stream:
         self._runs = FollowedRuns()
         #: The runs that are owed an ending, apart from the stream's own.
         self._owed: dict[RunKey, FollowedRun] = {}
+        #: Those of them that no message from the client has yet put in doubt.
+        self._undoubted: dict[RunKey, FollowedRun] = {}
         self._seq = 0
         #: The run that the stream is for, and the one that it last named.
         self._own: FollowedRun | None = None
@@ -72,13 +74,13 @@ class Stream:
         left, joined = self._ids(route.unsubscribe), self._ids(route.subscribe)
         if not (joined or route.unsubscribe):
             # The profile does not say how a client leaves, so this may be how.
-            self._owe_nothing("client", at)
+            self._may_have_left(at)
         for run_id in left:
             runs = self._find(route.naming, run_id)[1]
             for run in runs:
                 self._release(run, "client", at)
             if not runs:
-                self._owe_nothing("client", at)
+                self._may_have_left(at)
         for run_id in joined:
             if key := route.naming.completed(run_id, self._context):
                 self._subscribe(key, at)
@@ -272,7 +274,7 @@ class Stream:
         starts = own and recorder.starts
         run = self._runs.add(FollowedRun(key, recorder.desk.new_id(since), since, promises, starts))
         if promises and not own:
-            self._owed[key] = run
+            self._owed[key] = self._undoubted[key] = run
         self._listener(run, since, None)
         self._update_sieve()
         return run
@@ -280,12 +282,18 @@ class Stream:
     def _release(self, run: FollowedRun, how: Ending, at: float) -> None:
         self._runs.remove(run)
         self._owed.pop(run.key, None)
+        self._undoubted.pop(run.key, None)
         if run is self._own:
             self._own = None
         if run is self._latest:
             self._latest = None
         self._listener(run, at, how)
         self._update_sieve()
+
+    def _may_have_left(self, at: float) -> None:
+        """The client may have left any subscription, so a silence on each is only suspected."""
+        doubtful, self._undoubted = self._undoubted, {}
+        self._recorder.gap(list(doubtful), "unread_message", at, at)
 
     def _owe_nothing(self, how: Ending, at: float) -> None:
         """One of the subscriptions may have ended, and nothing says which."""

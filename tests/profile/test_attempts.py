@@ -98,7 +98,7 @@ def test_an_active_status_is_news_again_with_a_new_attempt(running):
         (404, "text/plain; charset=utf-8", True),
         (404, "text/html", True),
         (404, "application/problem+JSON", False),
-        (404, None, False),
+        (404, None, True),
         (410, "text/plain", False),
     ],
 )

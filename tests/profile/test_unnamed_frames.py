@@ -123,12 +123,12 @@ def test_a_refusal_of_an_unknown_subscription_refuses_none_and_ends_every_promis
         ("/socket", {"type": "ping"}, False),
     ],
 )
-def test_a_message_that_may_end_any_subscription_ends_every_promise(path, message, may_leave):
+def test_a_message_that_may_end_any_subscription_is_a_gap_for_each(path, message, may_leave):
     wire, socket = joined("a", path=path)
-    assert wire.send(socket, message) == ["a listens client", "a overhears open"] * may_leave
+    assert wire.send(socket, message) == ["a gap unread_message"] * may_leave
     assert wire.send(socket, message) == []
     assert wire.frame(socket, {"id": "a", "status": "failed"}) == ["a frame failed"]
-    assert wire.facts[-1].call == wire.facts[-2].id
+    assert wire.facts[-1].call == wire.facts[0].id
 
 
 @pytest.mark.parametrize("request_", ["GET /all", "POST /start"])
