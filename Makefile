@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 
 SUITES := test-conformance test-browser test-slow test-faults test-deploy test-engines
 
-.PHONY: demo test lint tools bench fuzz dashboards $(SUITES)
+.PHONY: demo test lint tools bench fuzz mutation test-hostile dashboards $(SUITES)
 
 demo: $(INSTALLED)
 	@$(BIN)/auditor demo
@@ -19,6 +19,12 @@ lint: $(INSTALLED)
 
 $(SUITES): test-%: $(INSTALLED)
 	$(BIN)/pytest -m $*
+
+test-hostile: $(INSTALLED)
+	HISTORIES=100000 $(BIN)/pytest tests/judge/test_properties.py -k hostile
+
+mutation: $(INSTALLED)
+	$(BIN)/python -m tests.mutation
 
 # The programs that test-deploy needs and Debian lacks.
 tools: .cache/tools

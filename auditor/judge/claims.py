@@ -23,6 +23,8 @@ class Comparison:
     first: Reading | None = None
     raised: Reading | None = None
     last: Reading | None = None
+    #: The reading, a window later or more, that a seen cause explains.
+    changed: Reading | None = None
     #: A strict resume that was accepted before any reading bore out that the run had finished.
     resume: Command | None = None
     #: It repeats an ending that the store bore out and then lost.
@@ -34,7 +36,7 @@ class Comparison:
         said = "that the run had started" if active(claim) else told(claim)
         held = f"held {last.status}" if last.status else "had no record of the run"
         summary = f"{audience(claim)} {said}, but {passed(claim, last)} later the store {held}."
-        evidence: list[Fact] = [claim, last] if first is last else [claim, first, last]
+        evidence = claim, first, last
         return Suspicion(
             claim, last, summary, evidence, claim.statuses[0], last.status, self.raised.end
         )
@@ -61,7 +63,7 @@ class Run(Timeline):
 
     def _compare(self, claim: Claim) -> Comparison:
         found = Comparison(claim)
-        resume = self._resume_after(claim) if self._resumes else None
+        resume = self._resume_after(claim)
         wait = max(self.settle, claim.lag)
         # A list that is left open must not have each of its finished rows read again and again.
         fresh = self.limits.horizon if claim.row and not self.moves_on(claim.statuses) else wait
@@ -69,7 +71,8 @@ class Run(Timeline):
             if resume and not self.before(reading, resume):
                 break
             if found.raised and is_seen(self, claim, reading):
-                break  # Whatever the store shows from here on is not it catching up.
+                found.changed = reading  # From here on, it is not the store catching up.
+                break
             if self.agrees(claim, reading.status):
                 if reading.end >= claim.begin or not commands.disturbed(self, reading, claim):
                     found.shown = reading
@@ -91,7 +94,7 @@ class Run(Timeline):
         return found
 
     def _resume_after(self, claim: Claim) -> Command | None:
-        if self.moves_on(claim.statuses) or self.agrees(claim, "suspended"):
+        if not self._resumes or self.moves_on(claim.statuses) or self.agrees(claim, "suspended"):
             return None
         resume = next((c for c in since(self._resumes, claim.end) if self.before(claim, c)), None)
         return None if not resume or command_for(self, claim, resume) else resume
@@ -144,19 +147,18 @@ class Run(Timeline):
                 yield check
             elif not claim.statuses:
                 yield Check(verdict="inconclusive", reason="unmapped_status", subject=claim)
-            elif found.resume:
-                continue
-            elif found.first and (
-                check_ := self._overtaken(claim, found.last or self.readings[-1])
-            ):
-                yield check_
-            elif not found.last:
+            elif overtaken := self._overtaken(found):
+                yield overtaken
+            elif not (found.last or found.resume):
                 close = found.first and explain.needs_watching(self, claim)
                 wait = max(self.settle, claim.lag)
                 yield Wait(claim, wait, "close" if close else "eager", checks=True)
 
-    def _overtaken(self, claim: Claim, reading: Reading) -> Check | None:
+    def _overtaken(self, found: Comparison) -> Check | None:
         """Look-alikes: resumed or retried at once; an engine that deletes its records."""
+        if found.resume or not found.first:
+            return None
+        claim, reading = found.claim, found.last or found.changed or self.readings[-1]
         if not is_seen(self, claim, reading):
             return None
         command = command_for(self, claim, reading)

@@ -42,8 +42,6 @@ def unanswered(run: Timeline, reading: Reading) -> bool:
 
 def since_claim(run: Timeline, claim: Claim, last: Fact) -> list[Command]:
     """Those that may have changed the run from what was claimed."""
-    if not run.commands:
-        return []
     replayed = may_be_history(run, claim, run.settle)
     reach = claim.begin - run.limits.command_deadline - max(run.settle, claim.lag)
     return [
@@ -66,7 +64,7 @@ def _claim_predates(run: Timeline, command: Command, claim: Claim, replayed: boo
     Look-alikes: a list that trails a resume; a retry that is queued, so that the next call
     still answers `failed`; a new stream that replays the history.
     """
-    if not leaves(run.traits, command, claim.statuses) or not was_in(run, command, claim):
+    if not was_in(run, command, claim):
         return False
     takes = run.limits.command_deadline if command.verb == "cancel" else 0.0
     recent = run.apart(command, claim) <= takes + max(run.settle, claim.lag)

@@ -69,7 +69,7 @@ class Schedule:
         last = run.reads[-1].end
         quiet = last - traffic
         pause = run.settle if quiet < 10 * run.settle else min(quiet / 5, LONGEST_PAUSE)
-        self._read(last + max(pause, run.settle))
+        self._read(last + pause)
         return True
 
     def keep_watch(self) -> None:

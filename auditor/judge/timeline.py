@@ -152,11 +152,8 @@ class Timeline:
     @property
     def begun(self) -> bool:
         """Whether this ledger saw the run begin. A `set` may make one under a client's own id."""
-        first = self.first_traffic
-        return bool(self.start) or any(
-            first and command.verb == "set" and command.begin <= first.end
-            for command in self.commands[:1]
-        )
+        sets = (command for command in self.commands[:1] if command.verb == "set")
+        return bool(self.start) or any(c.begin <= min(map(_END, self.traffic())) for c in sets)
 
     @cached_property
     def first_found_at(self) -> float:
@@ -184,14 +181,18 @@ class Timeline:
             return False
         soon = takewhile(lambda word: not self.settled_between(claim, word), later)
         word = next((word for word in soon if word.statuses != claim.statuses), None)
-        return bool(word) and not any(
-            word and self.before(claim, command) and command.begin < word.begin
-            for command in self.commands_near(claim.end, claim.end + self.settle)
-        )
+        if not word:
+            return False
+        near = self.commands_near(claim.end, word.begin)
+        return not any(self.before(claim, c) and c.begin < word.begin for c in near)
 
     def traffic(self) -> Iterator[Fact]:
         """All but the readings, with repeats still collapsed."""
         return chain.from_iterable(self._traffic.values())
+
+    @cached_property
+    def trace_id(self) -> str:
+        return next(filter(None, (claim.trace_id for claim in self.claims)), "")
 
     @cached_property
     def callers(self) -> set[str]:
@@ -227,8 +228,8 @@ class Timeline:
 
     def commands_near(self, begin: float, end: float) -> list[Command]:
         """At least all the commands that may overlap a time span."""
-        if len(self.commands) < 8:
-            return self.commands
+        if not self.commands:
+            return []
         answered, longest, under_way = self._command_index
         first = bisect_left(answered, begin - self.skew, key=_END)
         last = bisect_right(answered, end + longest + self.skew, key=_END)

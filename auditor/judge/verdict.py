@@ -1,8 +1,9 @@
 """Turns what the rules yield into checks, suspects, anomalies and the run's verdict."""
 
 from hashlib import blake2b
+from math import inf
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from auditor.judge.claims import Run
 from auditor.judge.commands import differ
@@ -16,6 +17,8 @@ from auditor.judge.suspicion import Follow, Suspicion, Wait
 from auditor.judge.timeline import at_rest, back_from, since
 from auditor.model.facts import Claim, Reading
 from auditor.model.findings import Anomaly, Check, Doubt, Judgement, Kind, Reason, Suspect, Verdict
+
+F = TypeVar("F", bound=Anomaly)
 
 
 def decide(run: Run, now: float, seen_until: float) -> Judgement:
@@ -33,8 +36,7 @@ def decide(run: Run, now: float, seen_until: float) -> Judgement:
             case.conclude(result)
         else:
             case.wait(result)
-    if suspicions:
-        case.weigh(suspicions)
+    case.weigh(suspicions)
     attempt = run.readings[-1].attempt if run.readings else ""
     for kind, step in waits:
         if not _reported(case.anomalies, kind, attempt):
@@ -42,8 +44,15 @@ def decide(run: Run, now: float, seen_until: float) -> Judgement:
     return case.judgement()
 
 
-def _reported(findings: list[Any], kind: Kind, attempt: str) -> Any:
+def _reported(findings: list[F], kind: Kind, attempt: str) -> F | None:
     return next((f for f in findings if f.kind == kind and not differ(f.attempt, attempt)), None)
+
+
+def _first_of_its_kind(findings: list[F], finding: F) -> F:
+    if earlier := _reported(findings, finding.kind, finding.attempt):
+        return earlier
+    findings.append(finding)
+    return finding
 
 
 class _Case:
@@ -54,7 +63,7 @@ class _Case:
         self._suspects: list[Suspect] = []
         self._checks: list[Check] = []
         self._pending = False
-        self._due_at: float | None = None
+        self._due_at = inf
         #: Why the run cannot be called consistent.
         self._doubt: Reason = ""
         #: The doubt left by a claim that the run went on from, until a later one is borne out.
@@ -97,16 +106,12 @@ class _Case:
             rivals = [taken[fact] for fact in about if fact in taken]
             if cause == "seen" or any(rivals) or (rivals and cause):
                 continue
-            at = max(suspicion.raised, *(fact.end for fact in suspicion.evidence[1:]), 0.0)
-            at = suspicion.raised if suspicion.later.end <= suspicion.raised else at
+            at = max(suspicion.raised, suspicion.later.end)
             is_open = bool(cause) and self._pursue(suspicion)
             if at + run.skew > self._seen_until:
-                self._pending, is_open, cause = (
-                    True,
-                    True,
-                    cause or doubt_of_time(suspicion.earlier),
-                )
-                self._due_at = min(self._due_at or 1e99, max(at, self._now) + run.skew)
+                self._pending = is_open = True
+                cause = cause or doubt_of_time(suspicion.earlier)
+                self._due_at = min(self._due_at, max(at, self._now) + run.skew)
             taken |= dict.fromkeys([*about, *map(id, suspicion.covers)], is_open or not cause)
             if suspicion.raised + run.skew <= self._seen_until:
                 found.append((self._finding(kind, suspicion, cause, at), suspicion))
@@ -129,15 +134,13 @@ class _Case:
 
     def _finding(self, kind: Kind, suspicion: Suspicion, doubt: Doubt | None, at: float) -> Anomaly:
         run, subject, later = self._run, suspicion.evidence[0], suspicion.later
-        attempt = later.attempt if isinstance(later, Claim | Reading) else ""
-        if not isinstance(later, Reading):
-            near = next(since(run.readings, later.end), None)
-            attempt = attempt or (near.attempt if near else "")
+        near = later if isinstance(later, Reading) else next(since(run.readings, later.end), None)
+        attempt = (isinstance(later, Claim) and later.attempt) or (near.attempt if near else "")
         name = [subject.run_id, subject.scope, kind, suspicion.told or "", suspicion.stored or ""]
         # The first finding of a kind has the same id whether or not its attempt is known yet.
         if attempt and attempt != next((r.attempt for r in run.readings if r.attempt), attempt):
             name.append(attempt)
-        traced = next((f for f in (*suspicion.evidence, *run.claims) if f.trace_id), subject)
+        trace_id = next((f.trace_id for f in suspicion.evidence if f.trace_id), run.trace_id)
         fields: dict[str, Any] = {
             "id": blake2b("\0".join(name).encode(), digest_size=12).hexdigest(),
             "kind": kind,
@@ -148,7 +151,7 @@ class _Case:
             "route": subject.route,
             "summary": suspicion.summary,
             "evidence": list({id(fact): fact for fact in suspicion.evidence}.values()),
-            "trace_id": traced.trace_id or None,
+            "trace_id": trace_id or None,
             "source": subject.source if isinstance(subject, Claim) else "",
             "attempt": attempt,
         }
@@ -161,18 +164,13 @@ class _Case:
         readings = [fact for fact in finding.evidence if isinstance(fact, Reading)]
         reading = max(readings, key=attrgetter("end"), default=None)
         check = Check(verdict="anomaly", subject=suspicion.evidence[0], reading=reading)
-        check.anomaly = _reported(self.anomalies, finding.kind, finding.attempt)
-        if isinstance(finding, Suspect):
-            if check.anomaly:
-                return
-            check.suspect = _reported(self._suspects, finding.kind, finding.attempt)
-            if not check.suspect:
-                self._suspects.append(finding)
+        if not isinstance(finding, Suspect):
+            check.anomaly = _first_of_its_kind(self.anomalies, finding)
+        elif _reported(self.anomalies, finding.kind, finding.attempt):
+            return
+        else:
+            check.suspect = _first_of_its_kind(self._suspects, finding)
             check.verdict, check.reason = "inconclusive", "suspect"
-            check.suspect = check.suspect or finding
-        elif not check.anomaly:
-            self.anomalies.append(finding)
-            check.anomaly = finding
         self.conclude(check)
 
     def _account(self) -> None:
@@ -191,7 +189,7 @@ class _Case:
             self._doubt = self._doubt or "gap"
         elif run.reads[-1].outcome == "found" and not run.reads[-1].status:
             self._doubt = self._doubt or "unmapped_status"
-        elif unchecked and run.statuses_read == {None} and run.claims:
+        elif run.statuses_read == {None} and run.claims:
             self._doubt = self._doubt or "deleted"
         elif unchecked and first and not run.claims:
             self.conclude(Check(verdict="consistent", subject=first, reading=run.readings[0]))
@@ -207,7 +205,7 @@ class _Case:
             verdict, reason = "pending", schedule.why_unread()
         elif not reason:
             verdict = "consistent"
-        times = [time for time in (self._due_at, schedule.read_at) if time is not None]
+        due_at = min(self._due_at, inf if schedule.read_at is None else schedule.read_at)
         return Judgement(
             verdict=verdict,
             reason=reason,
@@ -216,6 +214,6 @@ class _Case:
             checks=self._checks,
             read_at=schedule.read_at,
             urgent=schedule.urgent,
-            due_at=min(times, default=None),
+            due_at=due_at if due_at < inf else None,
             signs=signs_of(self._run, self._seen_until),
         )

@@ -283,6 +283,14 @@ class TestSilentStream:
         assert result("10 stream open" + self.READINGS) == "silent_stream"
         assert result("10 stream open promises=false" + self.READINGS) == "consistent"
 
+    def test_a_trailing_store_is_no_excuse_if_it_listened_from_the_start(self):
+        def silent(attached, first="running"):
+            facts = f"10 start running; 10.01 stored {first}; {attached} stream open"
+            return result(facts + "; 11 stored failed; 12.1 stored failed")
+
+        assert silent(10.05) == "silent_stream"
+        assert silent(10.5) == silent(10.05, "completed") == "silent_stream?store_trails"
+
     def test_ignores_the_time_that_a_slow_reader_held_it_up(self):
         held = "10 stream open; 10 stream open held_until={}" + self.READINGS
         assert (result(held.format(20)), result(held.format(12))) == ("gap", "silent_stream")
@@ -367,6 +375,58 @@ def test_a_run_keeps_the_limits_of_its_first_fact():
     assert limits_of(facts[:1], first) == usual
     for unknown in "", "1:digest:replica", "2:digest:0.0,1.0,1.0,all:replica":
         assert limits_of(facts_of(f"10 start running origin={unknown}"), first) == first
+
+
+def test_an_anomaly_in_one_attempt_does_not_stop_the_watch_on_the_next():
+    facts = "10 stream open; 11 stored failed attempt=1; 14 stored failed attempt=1; "
+    assert judged(facts + "20 stored failed attempt=2").read_at == pytest.approx(21.055)
+
+
+def test_an_ending_that_the_store_may_hold_as_active_is_never_rewritten():
+    facts = "10 result failed; 10.01 stored running; 12 stored completed; 14 stored completed"
+    assert result("allowed=failed>running | " + facts) == "consistent"
+
+
+def test_a_command_covers_the_old_status_for_a_routes_whole_lag():
+    facts = "2 retry accepted; 10 poll failed lag={}; 25 stored completed attempt=1"
+    assert (result(STRICT + facts.format(9)), result(STRICT + facts.format(7))) == (
+        "superseded",
+        "wrong_outcome",
+    )
+
+
+def test_a_collapsed_watch_is_close_only_if_each_pause_was():
+    facts = "10 result suspended; 10.01 stored running count={} last=11.1,11.1; 14 stored running"
+    assert (result(facts.format(4)), result(facts.format(3))) == (
+        "not_persisted",
+        "not_persisted?moved_on",
+    )
+
+
+def test_only_the_polls_within_a_silence_are_asking_again():
+    facts = "10 stream server; 11 stored failed; 14.5 stored failed; "
+    facts += "11 mention asked count=2 last={0},{0}"
+    assert (result(facts.format(12)), result(facts.format(30))) == ("consistent", "stale_final")
+
+
+def test_polls_go_on_after_a_stale_one_was_proved():
+    facts = "5 stored failed attempt=1; 10 poll running; 14 stored failed attempt=1; "
+    assert result(STRICT + facts + "20 stored running attempt=2; 21 poll running") == "stale_read"
+
+
+def test_a_silence_is_weighed_under_the_sign_that_stood_then():
+    facts = (
+        "sees=auto | 5 start running; 10 stream open; 11 stored failed; 14 stored failed partial"
+    )
+    assert result(facts + "; 20 stored failed") == "silent_stream?partial_view"
+
+
+@pytest.mark.parametrize(
+    "facts",
+    ["10 stream open; 1000 stored running", "horizon=9999 | 10 result failed; 1000 stored denied"],
+)
+def test_no_pause_between_reads_is_longer_than_a_minute(facts):
+    assert judged(facts).read_at == 1060
 
 
 def test_both_lags_are_measured():

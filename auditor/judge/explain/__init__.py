@@ -70,8 +70,8 @@ def _mistrusted(run: Timeline, fact: Statement) -> bool:
 def _changed(run: Timeline, earlier: Said, later: Statement) -> Doubt | None:
     """Where the traffic contradicts itself, the store is needed only to tell the attempt."""
     witness = later if isinstance(later, Reading) else trailing.first_current(run, later)
-    attempt = (later.attempt if isinstance(later, Claim) else "") or (witness and witness.attempt)
-    doubt = unseen(run, earlier, later, attempt or "")
+    own = later.attempt if isinstance(later, Claim) else ""
+    doubt = unseen(run, earlier, later, own or (witness.attempt if witness else ""))
     if not doubt or caught(run, earlier, later):
         return None
     return "gap" if run.gap(earlier.begin, later.end) else doubt

@@ -20,12 +20,12 @@ def caught(run: Timeline, earlier: Said, later: Statement) -> bool:
         return _watched(run, earlier, later.end) and not _trails(later)
     told, held = stated(run.traits, earlier), stated(run.traits, later)
     reads = takewhile(lambda read: read.end <= later.end, since(run.reads, earlier.end))
-    looks = [r for r in reads if r.status or r.outcome == "absent" or r.reason == "no_record_yet"]
+    looks = (r for r in reads if r.status or r.outcome == "absent" or r.reason == "no_record_yet")
     first = next((r for r in looks if run.apart(earlier, r) >= 0), later)
-    if not isinstance(later, Reading) and (
-        isinstance(later, Claim) or stated(run.traits, first) != held
+    if isinstance(later, Claim) or (
+        isinstance(later, Command) and stated(run.traits, first) != held
     ):
-        first, looks = later, []
+        first = later
     shown = stated(run.traits, first)
     answered = isinstance(earlier, Claim) and earlier.role in ("start", "result")
     if first.begin - (earlier.end if answered else earlier.begin) > run.limits.prompt:
@@ -36,9 +36,7 @@ def caught(run: Timeline, earlier: Said, later: Statement) -> bool:
     if run.gap(earlier.begin, first.end):
         return False
     if isinstance(earlier, Claim) and (
-        any(_shows(run, earlier, reading) for reading in looks)
-        or _may_be_old(run, earlier, later, shown)
-        or _may_be_retried(run, told, shown, held)
+        _may_be_old(run, earlier, later, shown) or _may_be_retried(run, told, shown, held)
     ):
         return False
     return not isinstance(first, Reading) or not _may_have_lagged(run, earlier, first, later)
@@ -96,7 +94,7 @@ def _may_have_lagged(run: Timeline, earlier: Said, first: Reading, later: Statem
 def _watched(run: Timeline, fact: Said, until: float) -> bool:
     looks = (r for r in since(run.readings, fact.end) if not from_a_router(run, r))
     pauses = takewhile(lambda pair: pair[0].end < until, pairwise(chain([fact], looks)))
-    return all((b.begin - a.end) / b.count <= run.limits.brief for a, b in pauses)
+    return all(b.begin - a.end <= b.count * run.limits.brief for a, b in pauses)
 
 
 def _trails(fact: Statement) -> bool:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from auditor.judge.explain import trailing
-from auditor.judge.timeline import Timeline, back_from, heard_at
+from auditor.judge.timeline import Timeline, active, back_from, heard_at
 from auditor.model.facts import Claim, Listener, Reading
 from auditor.model.findings import Doubt
 from auditor.model.statuses import ACTIVE
@@ -45,4 +45,18 @@ def settles_at(run: Timeline, silence: Silence, later: Reading) -> float | None:
         over = silence.over_at(run)
         return None if later.end >= over or run.traits.closed else over
     told_at = heard_at(silence.word) if silence.word else silence.listener.begin
-    return None if trailing.is_current(run, later, told_at) else told_at + trailing.longest(run)
+    if trailing.is_current(run, later, told_at) or _heard_it_all(run, silence):
+        return None
+    return told_at + trailing.longest(run)
+
+
+def _heard_it_all(run: Timeline, silence: Silence) -> bool:
+    """Whether it listened from the run's start, so that even an old ending was owed to it.
+
+    Counterexample: a trailing store shows the ending of an earlier run under the same id.
+    """
+    listener, rested = silence.listener, silence.rested
+    early = run.start and listener.begin - run.start.begin <= run.limits.prompt
+    fresh = run.readings[0].status in ACTIVE and not rested.trails
+    words = back_from(run.words(listener.id), silence.word.end) if silence.word else ()
+    return bool(early and fresh and all(map(active, words)))

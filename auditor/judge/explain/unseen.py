@@ -12,7 +12,7 @@ from auditor.model.findings import Doubt
 def unseen(run: Timeline, earlier: Said, later: Statement, attempt: str) -> Doubt | None:
     """What could have led from one fact to the other. `attempt` is known from after both."""
     told, shown = stated(run.traits, earlier), stated(run.traits, later)
-    before = reading_before(run, earlier) if isinstance(earlier, Claim) else None
+    before = reading_before(run, earlier)
     # Counterexample to looking forward only: `running` can lead to `completed`, but not if the
     # run had completed long before.
     if before and shown == {before.status} != told and not commands.disturbed(run, before, later):
@@ -23,9 +23,9 @@ def unseen(run: Timeline, earlier: Said, later: Statement, attempt: str) -> Doub
     return transitions.unseen(run.traits, told, shown, same_attempt=same)
 
 
-def reading_before(run: Timeline, claim: Claim) -> Reading | None:
-    """The last reading that the claim cannot predate."""
-    return next(back_from(run.readings, _oldest(run, claim) - run.skew), None)
+def reading_before(run: Timeline, fact: Said) -> Reading | None:
+    """The last reading that the fact cannot predate."""
+    return next(back_from(run.readings, _oldest(run, fact) - run.skew), None)
 
 
 def _oldest(run: Timeline, fact: Said) -> float:

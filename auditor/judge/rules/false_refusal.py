@@ -4,6 +4,7 @@ Look-alikes: another tenant's 404; retention; a second resume; a store that trai
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from auditor.judge import commands, transitions
 from auditor.judge.claims import Run
@@ -71,7 +72,10 @@ def _changed(run: Run, claim: Claim, refusal: Refusal, reading: Reading) -> bool
     near = commands.since_claim(run, claim, refusal)
     if refusal.reason == "not_found":
         return any(command.verb == "delete" for command in near)
-    went_on = any(active(c) and claim.end < c.end <= reading.end for c in run.claims)
+    went_on = any(
+        active(c) and c.end > claim.end
+        for c in takewhile(lambda c: c.end <= reading.end, since(run.claims, claim.end))
+    )
     return went_on or any(transitions.leaves(run.traits, c, ["suspended"]) for c in near)
 
 

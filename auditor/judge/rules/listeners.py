@@ -4,7 +4,7 @@ from bisect import bisect_right
 from math import inf
 
 from auditor.judge.claims import Run
-from auditor.judge.timeline import active, at_rest, heard_at, since
+from auditor.judge.timeline import active, heard_at, since
 from auditor.judge.transitions import leaves
 from auditor.model.facts import Claim, Command, Listener
 from auditor.model.statuses import ACTIVE, Status
@@ -35,7 +35,7 @@ def informs(run: Run, claim: Claim, status: Status | None, until: float) -> bool
     """
     if active(claim) or heard_at(claim) > until:
         return False
-    if at_rest(claim) and run.moves_on(claim.statuses) and not run.agrees(claim, status):
+    if run.moves_on(claim.statuses) and not run.agrees(claim, status):
         return False
     return not _outdated(run, claim, until)
 

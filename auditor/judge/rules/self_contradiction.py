@@ -44,7 +44,7 @@ def _contradictions(run: Run, stream: Listener) -> Iterator[Suspicion]:
 
 
 def _reopens(run: Run, command: Command, ending: Claim, word: Claim) -> bool:
-    """Whether a command, in replayed history however old, may be what came between an ending and a word."""
+    """Whether a command may be what came between an ending and a word. In a replay, any may."""
     if run.before(word, command):
         return False
     if run.before(command, ending):

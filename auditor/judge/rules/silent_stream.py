@@ -20,22 +20,16 @@ from auditor.model.statuses import AT_REST, FINISHED
 
 def check(run: Run) -> Iterator[Step]:
     for listener in run.listeners:
-        long = listener.ended_by is None or listener.end - listener.begin >= run.settle
-        if long and listener.promises and not _told_throughout(run, listener):
+        words = run.words(listener.id)
+        told = words and heard_at(words[0]) < listener.begin + run.settle
+        if listener.promises and (not told or any(map(active, words))):
             yield from _silences(run, listener)
-
-
-def _told_throughout(run: Run, listener: Listener) -> bool:
-    words = run.words(listener.id)
-    early = bool(words) and heard_at(words[0]) < listener.begin + run.settle
-    return early and not any(map(active, words))
 
 
 def _silences(run: Run, listener: Listener) -> Iterator[Step]:
     first, raised = None, False
     heard_from = max(listener.begin, listener.held_until)
-    ever_rested = not AT_REST.isdisjoint(run.statuses_read)
-    for reading in since(run.readings, heard_from) if ever_rested else ():
+    for reading in since(run.readings, heard_from):
         if listener.ended_by and reading.end + run.skew > listener.end:
             return
         if reading.status not in AT_REST or not _kept_waiting(run, listener, reading):

@@ -21,7 +21,8 @@ from auditor.units import format_duration
 
 def check(run: Run) -> Iterator[Step]:
     for listener in run.listeners:
-        if listener.ended_by == "server" and untold(run, listener):
+        left = listener.ended_by == "server" and untold(run, listener)
+        if left and not _came_back(run, listener, listener.end + run.settle):
             yield from _unheard(run, listener)
 
 
