@@ -23,14 +23,19 @@ def signs_of(run: Run, seen_until: float) -> Signs:
 def _current(run: Run) -> float:
     """The store has shown the run's first ending, which came about after this time.
 
-    Counterexample to using any other: a trailing store shows `failed` for the attempt before.
+    Counterexamples to using any other: a trailing store shows `failed` for the attempt before; a
+    repeated start answers with an ending of long ago.
     """
     if not run.confirmed or any(c.verb == "retry" for c in run.commands):
         return 0.0
     claim, shown = run.confirmed[0]
     first = next(found.claim for found in run.comparisons if not active(found.claim))
     known = run.traits.first_attempt
-    if claim is not first or shown.status not in FINISHED - run.traits.moves_on:
+    if (
+        claim is not first
+        or claim.role == "start"
+        or shown.status not in FINISHED - run.traits.moves_on
+    ):
         return 0.0
     if known and shown.attempt not in ("", known):
         return 0.0

@@ -84,6 +84,9 @@ def _extended(data: dict[str, Any]) -> dict[str, Any]:
         advice = suggest(base, builtin_names())
         raise ProfileFault(f"no built-in profile {base}; {advice}", "extends")
     inherited = read_yaml(_builtin_text(str(base).lower()))
+    if isinstance(own.get("store"), dict) and "attempt" in own["store"]:
+        # It is the first value of the inherited counter, and may be a retry's value in another.
+        inherited["store"].pop("first_attempt", None)
     merged = _merged(inherited, own)
     if isinstance(own.get("routes"), dict):
         # Among routes with one path the first that fits wins, so a file's new ones go first.

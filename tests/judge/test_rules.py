@@ -429,6 +429,14 @@ def test_no_pause_between_reads_is_longer_than_a_minute(facts):
     assert judged(facts).read_at == 1060
 
 
+def test_only_a_new_runs_first_ending_shows_that_the_store_is_current():
+    def current(facts):
+        return judged(facts + "; 12.1 stored completed").signs.current
+
+    assert current("10 start running; 12 poll completed") == 10
+    assert current("12 start completed") == current("12 poll completed") == 0
+
+
 def test_both_lags_are_measured():
     def lags(text):
         return ASPECTS["lags"](judged(text))

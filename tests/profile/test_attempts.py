@@ -3,6 +3,7 @@
 import pytest
 
 from auditor.model.facts import Claim, Listener, Refusal
+from auditor.profile import parse_profile
 from tests.profile.support import Wire
 
 PROFILE = """
@@ -106,3 +107,12 @@ def test_a_not_found_that_a_router_could_have_sent_is_marked(code, media, generi
     wire = Wire(PROFILE)
     wire.call("GET /runs/a", b"no such run", code, reply_headers={"content-type": media})
     assert [(type(fact), fact.generic) for fact in wire.facts] == [(Refusal, generic)]
+
+
+@pytest.mark.parametrize(
+    ("store", "first"),
+    [("{run: record.id}", "1"), ("{attempt: record.retries}", ""), ("{attempt: null}", "")],
+)
+def test_a_first_attempt_is_inherited_only_with_its_counter(store, first):
+    profile = parse_profile(f"extends: reference\nstore: {store}", "mine")
+    assert profile.traits.first_attempt == first
