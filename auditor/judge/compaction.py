@@ -41,7 +41,7 @@ def _content(fact: Fact) -> Hashable | None:
             return fact.reason, fact.generic
         case Gap():
             return fact.reason
-        case Listener(blocking=True) if fact.ended_by and not fact.starts:
+        case Listener(blocking=True) if not fact.starts:
             return fact.ended_by
     return None
 

@@ -1,5 +1,7 @@
 """Timelines stay small, and what is left of one never makes a lie."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from auditor.judge import compact
@@ -87,6 +89,14 @@ def test_evidence_is_not_absorbed():
     found = judged(text).anomalies
     ends = {fact.end for fact in compact(facts_of(text), LIMITS, found)}
     assert {fact.end for fact in found[0].evidence} == {10, 10.01, 13.5} <= ends
+
+
+@pytest.mark.parametrize(("evidence", "expected"), [(0, [3, 1]), (12, [1, 2, 1]), (14, [1, 2, 1])])
+def test_repeats_are_absorbed_whole_unless_one_is_evidence(evidence, expected):
+    facts = facts_of("10 poll running; 12 poll running count=2 last=14,14; 16 poll running")
+    found = SimpleNamespace(evidence=facts_of(f"{evidence} poll running"))
+    kept = compact(facts, LIMITS, [found])
+    assert ([fact.count for fact in kept], kept[-2].until) == (expected, 14)
 
 
 def test_a_timeline_that_never_repeats_loses_its_past_to_a_gap():

@@ -437,6 +437,19 @@ def test_only_a_new_runs_first_ending_shows_that_the_store_is_current():
     assert current("12 start completed") == current("12 poll completed") == 0
 
 
+def test_a_new_attempt_settles_a_claim_at_once():
+    facts = "10 result failed; 10.01 stored running attempt=1; 10.3 stored running attempt=2"
+    assert result("now=10.4 | " + facts) == "superseded"
+
+
+def test_no_suspect_until_every_replica_has_passed_it_by_the_skew():
+    facts = "now=12.1 seen_until={} | 10 result completed; 12 stored failed"
+    assert (result(facts.format(12.03)), result(facts.format(12.06))) == (
+        "pending",
+        "wrong_outcome?retry",
+    )
+
+
 def test_both_lags_are_measured():
     def lags(text):
         return ASPECTS["lags"](judged(text))
