@@ -150,7 +150,7 @@ routes:
         (["a"], ("receive", {"last": "completed"}), ["wrong_outcome"], []),
         (["a"], ("receive", {"status": "failed"}), [], ["gap"]),
         (["a", "b"], ("receive", {"last": "failed"}), [], ["gap", "unnamed_frame"]),
-        (["a"], ("send", {"stop": "operation-1"}), [], []),
+        (["a"], ("send", {"stop": "operation-1"}), [], ["gap"]),
     ],
 )
 def test_a_subscriber_is_owed_only_what_can_be_told_apart(
