@@ -13,6 +13,7 @@ from auditor.audit.link import Link
 from auditor.audit.reader import TURN, Reader
 from auditor.audit.recent import Recent
 from auditor.audit.reporter import Reporter
+from auditor.audit.sign_tracker import store_of
 from auditor.judge import compact, differ, interpretable, judge, limits_of, origin
 from auditor.ledger.base import Commit, Fleet, Identity, Lease, Ledger, LedgerError
 from auditor.model.facts import Claim, Fact, Gap, Reading, decode_facts, dialect, encode_facts
@@ -63,10 +64,6 @@ _decode_memo = msgspec.msgpack.Decoder(_Memo).decode
 
 def _stamp(check: Check) -> float:
     return -check.subject.end if check.anomaly else check.subject.end
-
-
-def _store_of(origin: str) -> str:
-    return origin.rpartition("@")[2]
 
 
 class Checker:
@@ -197,8 +194,8 @@ class Checker:
 
     def _vetted(self, reading: Reading, facts: list[Fact]) -> Reading:
         """Each pod's engine may keep a store of its own, whose "absent" says nothing of others."""
-        stores = {_store_of(fact.origin) for fact in facts if type(fact) is Claim}
-        if not stores or _store_of(self._origin) in stores:
+        stores = {store_of(fact.origin) for fact in facts if type(fact) is Claim}
+        if not stores or store_of(self._origin) in stores:
             return reading
         if reading.outcome == "found":
             for store in stores:

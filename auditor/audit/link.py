@@ -117,12 +117,14 @@ class Link:
         self._recorder.lose_sight(self._began, self._clock.now(), "ledger_down")
 
     async def _send(self) -> None:
+        signs = self._reader.signs
         while True:
             batch = self._entries[:_MOST_ENTRIES]
             last = len(batch) == len(self._entries)
             asked = self._clock.now()
             flushed = self._taken if last else self._flushed
-            self.fleet = await self._ledger.append(batch, self._gaps, flushed)
+            self.fleet = await self._ledger.append(batch, self._gaps, flushed, signs.latest)
+            signs.share(self._identity.replica, self.fleet.signs)
             self._entries, self._gaps, self._flushed = self._entries[len(batch) :], [], flushed
             self._adopt(self.fleet.caller_key)
             if self.fleet.now is not None:

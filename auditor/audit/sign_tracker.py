@@ -12,6 +12,11 @@ from auditor.model.findings import Signs
 _CLEAR_RUNS = 100
 
 
+def store_of(replica: str) -> str:
+    """The mark of its store that ends a replica's name, and so a fact's origin."""
+    return replica.rpartition("@")[2]
+
+
 @dataclass(slots=True)
 class _Sign:
     at: float = 0.0
@@ -41,6 +46,16 @@ class SignTracker:
     @property
     def current(self) -> float:
         return self._current
+
+    @property
+    def latest(self) -> Signs:
+        return Signs(current=self._current, trailed=self._trailed.at, partial=self._partial.at)
+
+    def share(self, replica: str, others: dict[str, Signs]) -> None:
+        """Take the other replicas' signs. One with another store knows nothing of this one."""
+        for name, signs in others.items():
+            same = store_of(name) == store_of(replica)
+            self.note(signs if same else Signs(partial=signs.partial), first=False)
 
     def stamp(self, reading: Reading, current: float) -> None:
         """`current` is as it was when the read began."""

@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 
 from auditor.model.facts import Gap, RunKey
-from auditor.model.findings import Anomaly, Kind, Suspect, Verdict
+from auditor.model.findings import Anomaly, Kind, Signs, Suspect, Verdict
 from auditor.model.rules import Limits
 from auditor.model.statuses import Status
 
@@ -74,6 +74,8 @@ class Fleet(msgspec.Struct, kw_only=True):
     now: float | None = None
     #: As in `Joined`. It changes only if a newcomer was first to reach a ledger that had lost it.
     caller_key: bytes = b""
+    #: The signs that the other live replicas have published, by their names.
+    signs: dict[str, Signs] = {}
 
 
 class Lease(msgspec.Struct, gc=False):
@@ -169,8 +171,14 @@ class Ledger(Protocol):
         A time in which no replica was live leaves a gap.
         """
 
-    async def append(self, entries: Sequence[Entry], gaps: Sequence[Gap], flushed: float) -> Fleet:
-        """Add facts and gaps for all runs, then publish that this replica is flushed up to a time.
+    async def append(
+        self,
+        entries: Sequence[Entry],
+        gaps: Sequence[Gap],
+        flushed: float,
+        signs: Signs | None = None,
+    ) -> Fleet:
+        """Add facts and gaps for all runs, then publish this replica's signs and flushed time.
 
         A replica found to have lapsed leaves a gap from its last flush to now, as does a ledger
         that has lost its contents, and so does all the time that the fleet is mixed. After an

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from auditor.ledger.base import Entry, Fleet, Identity, Joined
 from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import Gap, encode_facts
+from auditor.model.findings import Signs
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Member(msgspec.Struct, kw_only=True):
     left: bool = False
     host: str = ""
     pid: int = 0
+    signs: Signs | None = None
 
 
 class Change(msgspec.Struct, kw_only=True):
@@ -140,12 +142,18 @@ class Replica(ABC):
         fleet = await self._beat(me, Change())
         return Joined(caller_key=fleet.caller_key, now=self._roster.now)
 
-    async def append(self, entries: Sequence[Entry], gaps: Sequence[Gap], flushed: float) -> Fleet:
+    async def append(
+        self,
+        entries: Sequence[Entry],
+        gaps: Sequence[Gap],
+        flushed: float,
+        signs: Signs | None = None,
+    ) -> Fleet:
         assert self._me, "join comes first"
         if self._roster.forgotten:
             entries = [self._mind_pruning(entry) for entry in entries]
         spans = [Span(gap.begin, gap.until, gap.reason) for gap in gaps]
-        me = replace(self._me, flushed=flushed)
+        me = replace(self._me, flushed=flushed, signs=signs)
         return await self._beat(me, Change(entries=entries, add=spans))
 
     async def leave(self, now: float) -> None:
@@ -199,6 +207,7 @@ class Replica(ABC):
             mixed=mixed,
             now=now,
             caller_key=roster.caller_key,
+            signs={other.name: other.signs for other in live[1:] if other.signs},
         )
 
     def _still_missing(self, absent: Sequence[Member], now: float) -> list[str]:

@@ -39,7 +39,7 @@ class Loader:
     ) -> None:
         """`profile` and `limits` are what the user gave, which stand over what an export says."""
         self._history, self._report, self._profile, self._limits = history, report, profile, limits
-        self.recorder = profile and Recorder(profile, history, report.dropped)
+        self.recorder = Recorder(profile, history, report.dropped) if profile else None
         self.recordings: list[Recording] = []
 
     def load(self, path: str, *, progress: bool) -> None:

@@ -7,6 +7,8 @@ from auditor.audit.allowance import Allowance
 from auditor.audit.chores import Chores
 from auditor.audit.clock import Clock
 from auditor.audit.recent import Recent
+from auditor.audit.sign_tracker import SignTracker
+from auditor.model.findings import Signs
 from auditor.signals.metrics import Metrics
 
 
@@ -40,6 +42,14 @@ def test_recent_keeps_the_newest_and_counts_the_rest():
     forgotten = sum(table.put(n, str(n)) for n in range(103))
     kept = [n for n in range(103) if table.get(n)]
     assert (kept, forgotten) == (list(range(95, 103)), 95)
+
+
+def test_a_replica_with_another_store_shares_only_its_view():
+    signs, tracker = Signs(current=5.0, trailed=6.0, partial=7.0), SignTracker(600)
+    tracker.share("a@ours", {"b@theirs": signs})
+    assert tracker.latest == Signs(partial=7.0)
+    tracker.share("a@ours", {"c@ours": signs})
+    assert tracker.latest == signs
 
 
 def test_the_clock_slews_for_drift_and_steps_for_more():

@@ -81,6 +81,19 @@ async def test_a_lie_is_proved_once_the_store_is_known_to_be_current(world, busy
 
 
 @in_a_world
+async def test_a_replica_uses_the_signs_that_another_has_learnt(world):
+    first, second = (world.add_proxy(limits=DEFAULTS) for _ in range(2))
+    await asyncio.sleep(1)
+    second.tasks.pop().cancel()
+    await Run(world, [first]).another_run_completes()
+    await asyncio.sleep(2)
+    run = Run(world, [second])
+    await told_completed(run)
+    await asyncio.sleep(0.1)
+    assert run.row.facts[-1].current == pytest.approx(run.began - 2, abs=0.1, rel=0)
+
+
+@in_a_world
 async def test_a_store_that_was_seen_to_trail_is_trusted_again_after_a_quiet_horizon(world):
     async def halt_is_never_saved(run):
         run.store("running")

@@ -67,6 +67,7 @@ class Tables:
     rows: dict = field(default_factory=dict)
     due: dict = field(default_factory=dict)
     flushed: dict = field(default_factory=dict)
+    signs: dict = field(default_factory=dict)
     spans: list = field(default_factory=list)
 
     @property
@@ -81,9 +82,10 @@ class MemoryLedger:
         self._tables, self._delay = tables, delay
 
     async def join(self, identity, lapse):
+        self._name = identity.replica
         return Joined(caller_key=b"key", now=0.0)
 
-    async def append(self, entries, gaps, flushed):
+    async def append(self, entries, gaps, flushed, signs):
         if delay := self._delay():
             await asyncio.sleep(delay)
         tables = self._tables
@@ -99,8 +101,8 @@ class MemoryLedger:
         if gaps:
             spans = (Span(gap.begin, gap.until, gap.reason) for gap in gaps)
             tables.spans = merged([*tables.spans, *spans], flushed)
-        tables.flushed[self] = flushed
-        return Fleet(seen_until=min(tables.flushed.values()), gaps=tables.gaps)
+        tables.flushed[self._name], tables.signs[self._name] = flushed, signs
+        return Fleet(seen_until=min(tables.flushed.values()), gaps=tables.gaps, signs=tables.signs)
 
     async def lease(self, now, until, limit):
         tables, leases = self._tables, []

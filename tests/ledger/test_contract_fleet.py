@@ -11,6 +11,7 @@ from auditor.errors import UsageError
 from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import Retention
 from auditor.ledger.gaps import MAX_GAPS
+from auditor.model.findings import Signs
 from auditor.model.rules import Limits
 from tests.ledger.samples import FAR, covers, entry, gap, identity
 
@@ -33,6 +34,13 @@ async def test_replicas_share_one_key_and_one_time(replica):
     assert a.joined.caller_key == b.joined.caller_key == fleet.caller_key
     assert before - 0.1 <= a.joined.now <= b.joined.now <= fleet.now <= time.time() + 0.1
     assert (fleet.gaps, fleet.mixed) == ([], False)
+
+
+async def test_each_replica_gets_the_signs_of_the_others(replica):
+    a, b = await replica("a"), await replica("b")
+    signs = Signs(current=5.0, trailed=6.0, partial=7.0)
+    assert (await a.append([], [], time.time(), signs)).signs == {}
+    assert (await beat(b)).signs == {"a": signs}
 
 
 async def test_the_slowest_live_replica_sets_seen_until(replica):
