@@ -35,8 +35,9 @@ def test_a_lie_is_followed_from_the_proxy_to_the_api_and_an_export(shell):
     eventually(lambda: fetch(shell.local("http://127.0.0.1:9464/readyz"))[0] == 200)
     assert '"completed"' in shell.run(call)
 
-    list_anomalies, post_claim = blocks("api.md", "sh")
+    list_anomalies, list_suspects, post_claim = blocks("api.md", "sh")
     eventually(lambda: '"suspended"' in shell.run(list_anomalies))
+    assert re.search(r'"suspects": ?\[\]', shell.run(list_suspects))
     assert re.search(r'"accepted": ?1', shell.run(post_claim))
 
     export = blocks("replay.md", "sh")[0].split("\n\n")[0]
