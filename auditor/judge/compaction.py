@@ -67,7 +67,8 @@ def _collapse(timeline: list[Fact], evidence: set[float], limits: Limits) -> lis
     for fact in timeline:
         channel, content = (type(fact), fact.route), _content(fact)
         if isinstance(fact, Reading):  # A close watch must not hide a pause among its repeats.
-            content, last_read = (content, fact.begin - last_read <= limits.brief), fact.until
+            close = fact.begin - last_read <= limits.brief
+            content, last_read = (content, fact.origin if close else None), fact.until
         is_evidence = fact.end in evidence or fact.until in evidence
         if content is None or is_evidence or said.get(channel) != content:
             said[channel] = content

@@ -83,6 +83,15 @@ def test_a_close_watch_keeps_its_pauses():
     assert counts("; ".join(f"{at} stored running" for at in times)) == [1, 2, 1, 1, 2, 1]
 
 
+def test_only_a_close_watch_is_kept_apart_by_replica():
+    def by_turns(pause):
+        return counts(
+            "; ".join(f"{10 + n * pause} stored running origin={n % 2}" for n in range(7))
+        )
+
+    assert (by_turns(0.1), by_turns(1)) == ([1] * 7, [3, 2, 1, 1])
+
+
 def test_evidence_is_not_absorbed():
     text = "10 result completed; 10.01 stored failed; 11.1 stored failed; "
     text += "12.2 stored failed; 13.5 stored failed; 14.5 stored failed; 15.5 stored failed"

@@ -450,6 +450,12 @@ def test_no_suspect_until_every_replica_has_passed_it_by_the_skew():
     )
 
 
+def test_a_resume_that_overlaps_the_last_reading_of_the_halt_still_belies_a_refusal():
+    facts = "9 result suspended; 10 refused not_suspended; 10.01 stored suspended; "
+    facts += "10.4 stored suspended; 10.39-10.41 resume accepted strict; 10.5 stored completed"
+    assert result(facts) == "false_refusal"
+
+
 def test_both_lags_are_measured():
     def lags(text):
         return ASPECTS["lags"](judged(text))

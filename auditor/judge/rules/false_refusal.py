@@ -55,7 +55,9 @@ def _refused(run: Run, claim: Claim, refusal: Refusal) -> Iterator[Step]:
         elif held and reading.end >= claim.begin:
             # What was true and then is not has honestly changed, unless a later command did it.
             # An active run may be the store catching up with a resume from before the refusal.
-            later = [c for c in run.commands if run.before(held, c) and c.begin < reading.end]
+            later = [
+                c for c in run.commands if run.before(refusal, c) and not run.before(reading, c)
+            ]
             by = transitions.commanded(run.traits, later, [held.status], [reading.status])
             if by and run.apart(refusal, held) >= 0 and reading.status not in ACTIVE:
                 yield _suspicion(run, claim, refusal, held, by if by.strict else held)
