@@ -17,7 +17,7 @@ import pytest
 
 if TYPE_CHECKING:
     from auditor.cli.check import Gate
-    from auditor.replay.report import Report
+    from auditor.report.summary import Report
 
 _PROXIES = pytest.StashKey[list["Proxy"]]()
 
@@ -69,7 +69,7 @@ class Proxy:
 
     def _complaint(self) -> str:
         """The report, if it fails the test."""
-        from auditor.replay.report import write_report
+        from auditor.report.summary import write_report
 
         text = io.StringIO()
         if not self._asked and (report := self.report()).exit_code:

@@ -9,9 +9,9 @@ import sys
 import time
 from contextlib import suppress
 
+from auditor.har.entries import read_har
+from auditor.har.play import play
 from auditor.profile import Extractor, load_profile
-from auditor.replay.har import read_har
-from auditor.replay.play import play
 from benchmarks import load
 from benchmarks.figures import Figure
 from tests.replay.generate import write_export, write_har

@@ -7,8 +7,6 @@ lookup     from a request's path and query to what the ledger holds
 api        the JSON routes
 claims     posted claims, validated and turned into facts
 pages      the routes that people open
-page       the templates and the drawn timeline, loaded on first use
-links      the address of a run
 """
 
 from auditor.admin.backend import Activity, Backend

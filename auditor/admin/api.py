@@ -62,7 +62,7 @@ class Api:
 
     async def facts(self, request: web.Request) -> web.Response:
         """One run as an export, which `auditor replay` reads."""
-        from auditor.replay.export import export_runs
+        from auditor.report.export_format import export_runs
 
         # Before the facts are read, so that the export vouches for no silence that they miss.
         described, now = await self._backend.ledger.describe(), self._backend.clock()

@@ -19,7 +19,7 @@ _SCOPES = 10
 
 
 def _html(template: str, values: dict[str, object]) -> tuple[str, str]:
-    from auditor.admin.page import POLICY, render
+    from auditor.report.page import POLICY, render
 
     return render(template, **values), f"{POLICY}; frame-ancestors 'none'"
 

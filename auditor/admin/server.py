@@ -15,10 +15,10 @@ from auditor.admin.api import Api, json_reply
 from auditor.admin.backend import Backend
 from auditor.admin.pages import Pages, problem_page
 from auditor.admin.problem import Problem
-from auditor.errors import UsageError
 from auditor.ledger.base import LedgerError
-from auditor.origin import explain
-from auditor.units import HostPort
+from auditor.util.errors import UsageError
+from auditor.util.origin import explain
+from auditor.util.units import HostPort
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",

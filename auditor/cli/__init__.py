@@ -7,7 +7,7 @@ import os
 import sys
 from importlib import import_module
 
-from auditor.errors import UsageError
+from auditor.util.errors import UsageError
 
 COMMANDS = {
     "demo": "watch five lies being caught, each beside its fix",
@@ -50,7 +50,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _fail(message: str) -> int:
-    from auditor.text import printable
+    from auditor.util.text import printable
 
     print(f"auditor: {printable(message)}", file=sys.stderr)
     return 2

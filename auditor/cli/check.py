@@ -16,16 +16,17 @@ import uvloop
 from msgspec.structs import replace
 from pydantic import Field
 
-from auditor.cli.assembly import Service, serving
-from auditor.cli.options import ProxyOptions
-from auditor.cli.parsing import Positional, as_typed
-from auditor.errors import UsageError
+from auditor.cli.parsing import Positional
 from auditor.ledger.base import LedgerError
 from auditor.model.rules import Limits, Sees
-from auditor.replay.report import FailOn, Format, Report, report_of_ledger, write_report
+from auditor.report.summary import FailOn, Format, Report, report_of_ledger, write_report
+from auditor.service.assembly import Service, serving
+from auditor.service.options import ProxyOptions
 from auditor.signals.log import FINDINGS, Log
-from auditor.text import redacted
-from auditor.units import Address, Duration, format_duration
+from auditor.util.errors import UsageError
+from auditor.util.settings import as_typed
+from auditor.util.text import redacted
+from auditor.util.units import Address, Duration, format_duration
 
 _log = logging.getLogger(__name__)
 

@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 from pydantic import Field
 from rich.console import Console
 
-from auditor.cli.assembly import serving
 from auditor.cli.check import GateOptions
-from auditor.cli.parsing import Settings
-from auditor.demo.stage import Stage, tell
-from auditor.demo.stories import MORE_STORIES, STORIES
-from auditor.demo.table import print_table
-from auditor.demo.traffic import visit
-from auditor.engine import serve_engine
-from auditor.engine.faults import FAULTS
-from auditor.units import HostPort
+from auditor.service.assembly import serving
+from auditor.tools.demo.stage import Stage, tell
+from auditor.tools.demo.stories import MORE_STORIES, STORIES
+from auditor.tools.demo.table import print_table
+from auditor.tools.demo.traffic import visit
+from auditor.tools.engine import serve_engine
+from auditor.tools.engine.faults import FAULTS
+from auditor.util.settings import Settings
+from auditor.util.units import HostPort
 
 ANY_PORT = HostPort("127.0.0.1", 0)
 

@@ -12,21 +12,21 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BeforeValidator, Field, SecretStr
 
 from auditor.admin import claims
-from auditor.cli.assembly import service_name, store_location
-from auditor.cli.options import ProxyOptions
 from auditor.cli.parsing import comma_separated
-from auditor.errors import UsageError
 from auditor.ledger import default_path, probe_ledger
 from auditor.model.facts import Reading, RunKey, scope_of
-from auditor.origin import explain
+from auditor.model.source import Fetched
 from auditor.profile import Interpreter, Profile, load_profile
+from auditor.service.assembly import service_name, store_location
+from auditor.service.options import ProxyOptions
 from auditor.signals.events import Webhook
 from auditor.signals.known import KnownIssues
 from auditor.store import open_source
-from auditor.store.base import Fetched
 from auditor.store.http_client import HttpClient, HttpError
-from auditor.text import printable, redacted
-from auditor.units import HostPort
+from auditor.util.errors import UsageError
+from auditor.util.origin import explain
+from auditor.util.text import printable, redacted
+from auditor.util.units import HostPort
 
 #: Asked for when no run is named. The store should answer that there is no such run.
 _NOBODY = "00000000-0000-4000-8000-000000000000"

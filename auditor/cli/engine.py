@@ -7,11 +7,12 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
 
-from auditor.cli.parsing import Settings, as_typed, comma_separated
-from auditor.engine.api import MAX_RUNS, serve_engine
-from auditor.engine.faults import FAULTS, Fault, parse_fault
-from auditor.engine.store import Store
-from auditor.units import Address
+from auditor.cli.parsing import comma_separated
+from auditor.tools.engine.api import MAX_RUNS, serve_engine
+from auditor.tools.engine.faults import FAULTS, Fault, parse_fault
+from auditor.tools.engine.store import Store
+from auditor.util.settings import Settings, as_typed
+from auditor.util.units import Address
 
 RatedFault = Annotated[tuple[Fault, float], PlainValidator(parse_fault)]
 
@@ -39,7 +40,7 @@ class Options(Settings):
 def _store(options: Options) -> AbstractAsyncContextManager[Store]:
     if not options.redis:
         return nullcontext(Store())
-    from auditor.engine.replicas import shared_store
+    from auditor.tools.engine.replicas import shared_store
 
     return shared_store(options.redis.get_secret_value())
 

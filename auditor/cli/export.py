@@ -4,11 +4,11 @@ import asyncio
 import sys
 import time
 
-from auditor.cli.options import LedgerOptions
-from auditor.errors import UsageError
 from auditor.ledger import open_ledger
 from auditor.ledger.base import LedgerError
-from auditor.replay.export import header_lines, run_lines
+from auditor.report.export_format import header_lines, run_lines
+from auditor.service.options import LedgerOptions
+from auditor.util.errors import UsageError
 
 
 class Options(LedgerOptions):

@@ -4,28 +4,11 @@ import argparse
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
+from pydantic import ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from auditor.errors import UsageError
-
-
-class Settings(BaseSettings):
-    """The base of every command's options. Its docstring is the command's help.
-
-    A list is a repeated flag, or a comma-separated variable.
-    """
-
-    model_config = SettingsConfigDict(
-        env_prefix="AUDITOR_", env_ignore_empty=True, enable_decoding=False, extra="ignore"
-    )
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _choices_in_any_case(cls, value: object, info: ValidationInfo) -> object:
-        is_choice = get_origin(cls.model_fields[str(info.field_name)].annotation) is Literal
-        return value.lower() if is_choice and isinstance(value, str) else value
+from auditor.util.errors import UsageError
+from auditor.util.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -41,11 +24,6 @@ S = TypeVar("S", bound=Settings)
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
-
-
-def as_typed(default: str, description: str) -> Any:
-    """A field whose default is text, as a user would type it."""
-    return Field(default, description=description, validate_default=True)
 
 
 def comma_separated(value: object) -> object:

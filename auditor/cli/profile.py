@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from auditor.cli.parsing import Positional, Settings, comma_separated
-from auditor.errors import UsageError
+from auditor.cli.parsing import Positional, comma_separated
 from auditor.profile import builtin_names, load_profile
 from auditor.profile.schema import json_schema
-from auditor.text import printable
+from auditor.util.errors import UsageError
+from auditor.util.settings import Settings
+from auditor.util.text import printable
 
 if TYPE_CHECKING:
-    from auditor.replay.har import Entry
+    from auditor.har.entries import Entry
 
 
 class Options(Settings):
@@ -35,7 +36,7 @@ class Options(Settings):
 
 
 def _entries(files: list[str]) -> Iterator["Entry"]:
-    from auditor.replay.har import read_har
+    from auditor.har.entries import read_har
 
     for file in files:
         yield from read_har(file)
@@ -48,7 +49,7 @@ def _list() -> int:
 
 
 def _test(profile: str, files: list[str]) -> int:
-    from auditor.learn.trial import Trial
+    from auditor.tools.learn.trial import Trial
 
     trial = Trial(load_profile(profile))
     for line in trial.lines(_entries(files)):
@@ -57,7 +58,7 @@ def _test(profile: str, files: list[str]) -> int:
 
 
 def _learn(files: list[str]) -> int:
-    from auditor.learn.draft import learn
+    from auditor.tools.learn.draft import learn
 
     draft = learn(_entries(files))
     print(draft.text, end="")

@@ -1,7 +1,7 @@
 """`auditor proxy`: a worker with a relay."""
 
-from auditor.cli.options import ProxyOptions
 from auditor.cli.worker import run
+from auditor.service.options import ProxyOptions
 
 __all__ = ["Options", "run"]
 

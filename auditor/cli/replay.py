@@ -8,17 +8,17 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from auditor.cli.options import KnownOptions, StoreOptions
 from auditor.cli.parsing import Positional, comma_separated
-from auditor.errors import UsageError
 from auditor.model.rules import Sees
 from auditor.profile import Profile, load_profile
 from auditor.replay.history import History
 from auditor.replay.load import Loader
 from auditor.replay.recorder import Readings
-from auditor.replay.report import FailOn, Format, Report, write_report
 from auditor.replay.verdicts import verdict_on
-from auditor.units import Duration, format_duration
+from auditor.report.summary import FailOn, Format, Report, write_report
+from auditor.service.options import KnownOptions, StoreOptions
+from auditor.util.errors import UsageError
+from auditor.util.units import Duration, format_duration
 
 _LIMITS = {"settle", "command_deadline", "horizon", "sees"}
 

@@ -7,8 +7,8 @@ import signal
 
 import uvloop
 
-from auditor.cli.assembly import serving
-from auditor.cli.options import WorkerOptions
+from auditor.service.assembly import serving
+from auditor.service.options import WorkerOptions
 from auditor.signals.log import Log
 
 _log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from auditor.model.facts import Claim, Command, Ending, Fact, Listener, Mention, Reading, Refusal
 from auditor.model.findings import Doubt
-from auditor.units import format_duration
+from auditor.util.units import format_duration
 
 #: For each doubt: what could explain a suspect, and what would settle that.
 UNPROVEN: dict[Doubt, str] = {

@@ -12,9 +12,9 @@ redis     one server or a Cluster, for replicas anywhere
 
 from pathlib import Path
 
-from auditor.errors import UsageError
 from auditor.ledger.base import Fleet, Identity, Ledger, LedgerError
-from auditor.text import redacted
+from auditor.util.errors import UsageError
+from auditor.util.text import redacted
 
 __all__ = ["default_path", "open_ledger", "probe_ledger"]
 

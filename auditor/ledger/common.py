@@ -8,9 +8,9 @@ from typing import Generic
 
 import msgspec
 
-from auditor.errors import UsageError
 from auditor.ledger.base import Finding, Page, Query, Retention, Totals
 from auditor.model.findings import KINDS, VERDICTS, Anomaly, Kind, Suspect
+from auditor.util.errors import UsageError
 
 #: The names of what `prune` counts, in the order in which a step returns them.
 LOSSES = ("retention_pending", "retention_event", "retention_anomaly")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
-from auditor import jsontext
 from auditor.model.facts import Claim, Command, Ending, Mention, Refusal, RunKey
 from auditor.model.traffic import Framing, Headers, Repeater
 from auditor.profile.echo import Echo
@@ -15,6 +14,7 @@ from auditor.profile.recorder import ALL_RUNS, Desk, Recorder
 from auditor.profile.routes import Route, Rule
 from auditor.profile.stream import Stream
 from auditor.profile.vocabulary import Word
+from auditor.util import jsontext
 
 State = Literal["sent", "accepted", "rejected", "unknown"]
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from jmespath.functions import Functions, signature
 
-from auditor import jsontext
 from auditor.model.traffic import MAX_BODY
+from auditor.util import jsontext
 
 #: The most values that one devalue text may expand to.
 MAX_DEVALUED = 100_000

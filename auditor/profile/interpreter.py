@@ -1,10 +1,10 @@
 """Turns what a store source fetched into a reading."""
 
 from auditor.model.facts import Reading, RunKey
+from auditor.model.source import Fetched
 from auditor.profile.compiled import Profile
 from auditor.profile.expressions import truthy
 from auditor.profile.vocabulary import as_attempt, as_id, as_name, as_time
-from auditor.store.base import Fetched
 
 #: The most credentials remembered as good. One that is forgotten must prove itself again.
 MAX_CREDENTIALS = 10_000

@@ -7,11 +7,11 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from auditor.errors import UsageError
 from auditor.profile.compiled import Profile
 from auditor.profile.document import read_yaml, write_yaml
 from auditor.profile.faults import ProfileFault, suggest
 from auditor.profile.schema import Description
+from auditor.util.errors import UsageError
 
 MAX_PROFILE = 256 * 1024
 

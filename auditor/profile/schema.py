@@ -6,8 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchem
 
 from auditor.model.facts import MAX_NAME, InvariantKind, Verb
 from auditor.model.statuses import Finished, Status
-from auditor.store.spec import HeaderName, StoreSpec
-from auditor.units import Duration
+from auditor.model.store_spec import HeaderName, StoreSpec
+from auditor.util.units import Duration
 
 T = TypeVar("T")
 

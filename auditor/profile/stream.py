@@ -4,7 +4,6 @@ A run is owed its ending only while we can tell whose each frame and each unsubs
 could be any run's is a gap for each, or ends what they are owed.
 """
 
-from auditor import jsontext
 from auditor.model.facts import Ending, Refusal, RunKey
 from auditor.profile.expressions import Context, Expression
 from auditor.profile.followed import FollowedRun, FollowedRuns, is_active
@@ -12,6 +11,7 @@ from auditor.profile.recorder import ALL_RUNS, Recorder
 from auditor.profile.routes import Naming, Rule
 from auditor.profile.sieve import sieve_for
 from auditor.profile.vocabulary import Word, as_id, as_time
+from auditor.util import jsontext
 
 #: The most runs followed on one stream. Beyond it, the one followed longest is let go.
 MAX_RUNS = 10_000

@@ -2,8 +2,8 @@
 
 import re
 
-from auditor.tap.http import Reader, parse_request
-from auditor.tap.limits import Budget, Lost
+from auditor.http.limits import Budget, Lost
+from auditor.http.messages import Reader, parse_request
 
 _HOST = re.compile(r"(\nhost:[ \t]*)[^\r\n]*", re.IGNORECASE | re.ASCII)
 

@@ -7,15 +7,15 @@ import socket
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 
-from auditor.errors import UsageError
+from auditor.http.limits import Budget
 from auditor.model.traffic import Observer
-from auditor.origin import Origin, explain
 from auditor.relay.host import HostRewriter
 from auditor.relay.link import Link
 from auditor.relay.sockets import raise_open_file_limit
 from auditor.tap.connection import Tap, Watch
-from auditor.tap.limits import Budget
-from auditor.units import HostPort
+from auditor.util.errors import UsageError
+from auditor.util.origin import Origin, explain
+from auditor.util.units import HostPort
 
 _log = logging.getLogger(__name__)
 

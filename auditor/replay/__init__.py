@@ -1,14 +1,8 @@
 """Judging recorded traffic, with the profile and judge of the live proxy, on a virtual clock.
 
-inputs      opens a file or standard input, gzipped or not
-jsonstream  walks a JSON document too large to load
-har         a HAR's entries, whichever tool wrote them
-play        plays an entry into an observer, as a tap would have
-export      the export format, written and read
 format1     the terms that an export in format 1 is judged by
 history     the facts of all files, spilled to disk and given back run by run
 load        fills a history from files, and from the store as it is now
 settled     what `--assume-settled` adds to a run
 verdicts    judges each run of a history
-report      what `replay` and `check` found, and how it is written
 """

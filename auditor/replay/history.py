@@ -15,7 +15,7 @@ from auditor.ledger.gaps import Span, merged
 from auditor.model.facts import Fact, Gap, Reading, RunKey, decode_facts, encode_facts
 from auditor.model.rules import Limits, Traits
 from auditor.profile import Profile
-from auditor.replay.export import Ruling
+from auditor.report.export_format import Ruling
 
 _BATCH = 4096
 #: A longer timeline has its repeats collapsed. If it is still longer, it loses its older half.

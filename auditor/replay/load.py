@@ -6,18 +6,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from auditor.errors import UsageError
+from auditor.har.entries import entries_of, is_har
+from auditor.har.inputs import Input, open_input
 from auditor.ledger.gaps import Span
 from auditor.model.facts import Fact, Gap, dialect
 from auditor.model.rules import Limits
 from auditor.profile import Profile, builtin_names, load_profile, parse_profile
 from auditor.replay import format1
-from auditor.replay.export import Header, Ruling, Torn, is_export, items_of
-from auditor.replay.har import entries_of, is_har
 from auditor.replay.history import History, Recording
-from auditor.replay.inputs import Input, open_input
 from auditor.replay.recorder import Recorder
-from auditor.replay.report import Report
+from auditor.report.export_format import Header, Ruling, Torn, is_export, items_of
+from auditor.report.summary import Report
+from auditor.util.errors import UsageError
 
 
 @cache

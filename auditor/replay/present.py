@@ -5,9 +5,9 @@ import time
 from collections import Counter
 
 from auditor.model.facts import RunKey
+from auditor.model.source import Source
 from auditor.replay.history import History
 from auditor.replay.recorder import Readings
-from auditor.store.base import Source
 
 _AT_ONCE = 8
 #: Apart from every recorded caller, since "absent" is trusted for each credential on its own.

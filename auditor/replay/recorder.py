@@ -6,12 +6,12 @@ from hashlib import blake2b
 
 import msgspec
 
+from auditor.har.entries import Entry
+from auditor.har.play import NO_BODY, play
 from auditor.model.facts import Ending, Fact, Gap, Reading, RunKey, dialect
+from auditor.model.source import Fetched
 from auditor.profile import Extractor, Interpreter, Profile
-from auditor.replay.har import Entry
 from auditor.replay.history import History, Recording
-from auditor.replay.play import NO_BODY, play
-from auditor.store.base import Fetched
 from auditor.store.http_reads import answer, recognise
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from auditor.har.play import NO_STREAM
 from auditor.judge import interpretable, judge, limits_of
 from auditor.ledger.base import StoredRun
 from auditor.ledger.gaps import Span, merged
@@ -19,11 +20,10 @@ from auditor.model.facts import (
     RunKey,
     encode_facts,
 )
-from auditor.replay.export import Ruling, recorded_under
 from auditor.replay.history import Recording
-from auditor.replay.play import NO_STREAM
 from auditor.replay.recorder import Readings
 from auditor.replay.settled import assume_settled
+from auditor.report.export_format import Ruling, recorded_under
 
 
 @lru_cache(maxsize=64)

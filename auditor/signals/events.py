@@ -14,11 +14,11 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 import msgspec
 
-from auditor.admin.links import run_path
-from auditor.errors import UsageError
 from auditor.ledger.base import Ledger, LedgerError
 from auditor.model.findings import Anomaly
-from auditor.text import printable, redacted
+from auditor.util.errors import UsageError
+from auditor.util.links import run_path
+from auditor.util.text import printable, redacted
 
 _log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from auditor.errors import UsageError
 from auditor.model.findings import KINDS, Anomaly
 from auditor.model.statuses import STATUSES
+from auditor.util.errors import UsageError
 
 MAX_BYTES = 256 * 1024
 

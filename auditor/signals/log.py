@@ -9,7 +9,7 @@ from queue import Full, Queue
 from typing import Any
 
 from auditor.model.findings import Anomaly, Suspect
-from auditor.text import printable
+from auditor.util.text import printable
 
 #: Anomalies and suspects, and nothing else.
 FINDINGS = logging.getLogger("auditor.findings")

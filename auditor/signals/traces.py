@@ -22,9 +22,9 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from auditor.errors import UsageError
 from auditor.model.facts import Claim, Fact
 from auditor.model.findings import Check
+from auditor.util.errors import UsageError
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS = {"http/protobuf": "http", "grpc": "grpc"}

@@ -1,8 +1,5 @@
 """Reading the engine's own persisted state. One module for each kind, imported only when used.
 
-base         what every source offers
-spec         where a profile says that its record is
-template     text with the parts of a run key in it
 http         an HTTP API, with `http_reads` (request and reply), `credentials` and `http_client`
 sql          a database, through SQLAlchemy
 redis        a string, hash or JSON value
@@ -18,12 +15,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
-from auditor.errors import UsageError
-from auditor.text import redacted
+from auditor.util.errors import UsageError
+from auditor.util.text import redacted
 
 if TYPE_CHECKING:
-    from auditor.store.base import Source
-    from auditor.store.spec import StoreSpec
+    from auditor.model.source import Source
+    from auditor.model.store_spec import StoreSpec
 
 _FORMS = {
     "http": "an http:// or https:// URL",

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from auditor.model.facts import RunKey
-from auditor.store.base import Fetched
-from auditor.store.template import MissingPart, values_of
+from auditor.model.source import Fetched
+from auditor.model.template import MissingPart, values_of
 
 #: The most rows or files that one reading gathers under a name, and the most bytes in all.
 MAX_GATHERED = 10_000

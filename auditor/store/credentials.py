@@ -8,8 +8,8 @@ from base64 import b64encode
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from auditor.errors import UsageError
-from auditor.store.spec import HEADER_NAME
+from auditor.model.store_spec import HEADER_NAME
+from auditor.util.errors import UsageError
 
 #: How often the file is looked at, in seconds. A refusal has it looked at sooner.
 _CHECK_EVERY = 1.0

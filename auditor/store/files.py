@@ -10,13 +10,13 @@ from glob import escape
 from pathlib import Path
 from typing import Any
 
-from auditor import jsontext
-from auditor.errors import UsageError
-from auditor.store.base import Fetched
+from auditor.model.source import Fetched
+from auditor.model.store_spec import FilesRead
+from auditor.model.template import fill, pieces
 from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable, too_large
 from auditor.store.listing import Listing
-from auditor.store.spec import FilesRead
-from auditor.store.template import fill, pieces
+from auditor.util import jsontext
+from auditor.util.errors import UsageError
 
 
 def _name(value: str) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from auditor.errors import UsageError
 from auditor.model.facts import RunKey
-from auditor.store.base import Fetched
+from auditor.model.source import Fetched
+from auditor.model.store_spec import HttpRead
+from auditor.model.template import MissingPart, values_of
 from auditor.store.credentials import Credentials
 from auditor.store.http_client import HttpClient, HttpError
 from auditor.store.http_reads import UNSUPPORTED, answer, request_of
-from auditor.store.spec import HttpRead
-from auditor.store.template import MissingPart, values_of
-from auditor.text import redacted
+from auditor.util.errors import UsageError
+from auditor.util.text import redacted
 
 _USUAL = {"accept": "application/json", "user-agent": "auditor"}
 _MARK = {"x-auditor-read": "1"}

@@ -11,10 +11,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
-from auditor.origin import Origin, explain
-from auditor.tap.codings import WholeBody
-from auditor.tap.http import Fields, Reader, parse_reply, plain_reply
-from auditor.tap.limits import MAX_HEAD, Budget, Lost
+from auditor.http.codings import WholeBody
+from auditor.http.limits import MAX_HEAD, Budget, Lost
+from auditor.http.messages import Fields, Reader, parse_reply, plain_reply
+from auditor.util.origin import Origin, explain
 
 MAX_CONNECTIONS = 64
 _IDLE_SECONDS = 30

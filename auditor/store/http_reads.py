@@ -8,11 +8,11 @@ from urllib.parse import parse_qsl, quote, unquote
 
 import msgspec
 
-from auditor import jsontext
 from auditor.model.facts import MAX_ID, RunKey, scope_of
-from auditor.store.base import Fetched
-from auditor.store.spec import HttpRead, holds
-from auditor.store.template import capture, fill, fill_json, names_in
+from auditor.model.source import Fetched
+from auditor.model.store_spec import HttpRead, holds
+from auditor.model.template import capture, fill, fill_json, names_in
+from auditor.util import jsontext
 
 UNSUPPORTED = "unsupported"
 

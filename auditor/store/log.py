@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from auditor import jsontext
+from auditor.model.source import Fetched
+from auditor.model.store_spec import LogLines, LogRead, LogRows, dig, holds
 from auditor.model.traffic import MAX_BODY
-from auditor.store.base import Fetched
 from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable, too_large
-from auditor.store.spec import LogLines, LogRead, LogRows, dig, holds
+from auditor.util import jsontext
 
 #: This much of the last line indexed is compared, to notice a file that was written anew.
 _MARK = 4096

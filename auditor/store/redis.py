@@ -8,14 +8,14 @@ from typing import Any
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 
-from auditor import jsontext
-from auditor.errors import UsageError
 from auditor.model.facts import RunKey
+from auditor.model.source import Fetched
+from auditor.model.store_spec import RedisRead
+from auditor.model.template import MissingPart, fill, values_of
 from auditor.model.traffic import MAX_BODY
-from auditor.store.base import Fetched
-from auditor.store.spec import RedisRead
-from auditor.store.template import MissingPart, fill, values_of
-from auditor.text import redacted
+from auditor.util import jsontext
+from auditor.util.errors import UsageError
+from auditor.util.text import redacted
 
 _CONNECTIONS = 16
 

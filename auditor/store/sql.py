@@ -13,13 +13,13 @@ from typing import Any
 import sqlalchemy
 from sqlalchemy import Connection, Engine, TextClause, exc
 
-from auditor import jsontext
-from auditor.errors import UsageError
-from auditor.store.base import Fetched
+from auditor.model.source import Fetched
+from auditor.model.store_spec import SqlRead
+from auditor.model.template import MissingPart, pieces
 from auditor.store.blocking import MAX_GATHERED, BlockingSource, Unreadable, too_large
-from auditor.store.spec import SqlRead
-from auditor.store.template import MissingPart, pieces
-from auditor.text import redacted
+from auditor.util import jsontext
+from auditor.util.errors import UsageError
+from auditor.util.text import redacted
 
 _CONNECTIONS = 4
 

@@ -2,11 +2,6 @@
 
 connection   pairs requests with replies, and decides who ended each exchange
 call         one observed exchange, and how its bodies reach the observer
-http         where HTTP/1.1 messages begin and end, and their headers
-codings      gzip, deflate, brotli and zstd, with bounded output
-framing      SSE events and JSON records
-websocket    WebSocket messages
-limits       how much may be held, for one message and for all connections
 
 The work follows what is audited. Of an exchange that no route matches, only the boundaries are
 found; headers are parsed when asked for, and frames are split only where they may matter.

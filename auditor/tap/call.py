@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
+from auditor.http.codings import Inflater, WholeBody, inflater_for
+from auditor.http.framing import Splitter
+from auditor.http.limits import MAX_BURST, Budget, Lost
+from auditor.http.messages import Fields
+from auditor.http.websocket import Messages
 from auditor.model.facts import Ending
 from auditor.model.traffic import MAX_BODY, Exchange, Framing, Repeater
-from auditor.tap.codings import Inflater, WholeBody, inflater_for
-from auditor.tap.framing import Splitter
-from auditor.tap.http import Fields
-from auditor.tap.limits import MAX_BURST, Budget, Lost
-from auditor.tap.websocket import Messages
 
 T = TypeVar("T")
 

@@ -4,10 +4,8 @@ import logging
 import re
 import traceback
 
-from auditor.model.facts import Ending
-from auditor.model.traffic import Observer, Repeater
-from auditor.tap.call import Call
-from auditor.tap.http import (
+from auditor.http.limits import MAX_HEAD, MAX_PIPELINE, Budget, Lost
+from auditor.http.messages import (
     UNTIL_CLOSE,
     Fields,
     Reader,
@@ -16,7 +14,9 @@ from auditor.tap.http import (
     plain_reply,
     plain_request,
 )
-from auditor.tap.limits import MAX_HEAD, MAX_PIPELINE, Budget, Lost
+from auditor.model.facts import Ending
+from auditor.model.traffic import Observer, Repeater
+from auditor.tap.call import Call
 
 _log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import pytest
 from prometheus_client import Counter
 
 from auditor.admin import serve_admin
-from auditor.admin.links import run_path
-from auditor.errors import UsageError
-from auditor.units import parse_address
+from auditor.util.errors import UsageError
+from auditor.util.links import run_path
+from auditor.util.units import parse_address
 from tests.admin.bench import AWKWARD_IDS, honest, lie, open_bench, unreadable
 from tests.support.processes import AUDITOR
 from tests.support.redis import redis_server

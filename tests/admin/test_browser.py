@@ -5,9 +5,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
-from auditor.admin.links import run_path
 from auditor.model.facts import scope_of
-from auditor.text import printable
+from auditor.util.links import run_path
+from auditor.util.text import printable
 from tests.admin.bench import AWKWARD_IDS, honest, lie, open_bench, stored, told
 from tests.admin.browser import chromium
 from tests.support.processes import AUDITOR

@@ -3,13 +3,13 @@ from typing import get_args
 
 import pytest
 
-from auditor.admin.page import words
-from auditor.admin.page.drawing import CHIP_HEIGHT, CHIP_WIDTH, draw
-from auditor.admin.page.events import MAX_EVENTS, events_of
 from auditor.judge import compact, judge, ordered
 from auditor.model.facts import Command, Listener
 from auditor.model.findings import KINDS, Reason
 from auditor.model.rules import Traits
+from auditor.report.page import words
+from auditor.report.page.drawing import CHIP_HEIGHT, CHIP_WIDTH, draw
+from auditor.report.page.events import MAX_EVENTS, events_of
 from tests.admin.bench import LIMITS, lie, stored, told
 
 

@@ -6,9 +6,9 @@ import sys
 from html import unescape
 
 from auditor.admin import Activity
-from auditor.admin.page import render_report
-from auditor.admin.page.render import MAX_DRAWN, MAX_LISTED
 from auditor.model.findings import Anomaly
+from auditor.report.page import render_report
+from auditor.report.page.render import MAX_DRAWN, MAX_LISTED
 from tests.admin.bench import honest, lie, open_bench, unreadable
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 from auditor.cli import demo
-from auditor.demo import stage
 from auditor.model.findings import KINDS
+from auditor.tools.demo import stage
 from tests.support.processes import AUDITOR, ROOT, eventually, fetch, running
 
 ROWS = """\

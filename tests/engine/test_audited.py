@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from auditor.demo.stage import Stage, tell
-from auditor.demo.stories import MORE_STORIES, STORIES
-from auditor.demo.traffic import visit
-from auditor.engine.faults import FAULTS
+from auditor.tools.demo.stage import Stage, tell
+from auditor.tools.demo.stories import MORE_STORIES, STORIES
+from auditor.tools.demo.traffic import visit
+from auditor.tools.engine.faults import FAULTS
 from tests.support.processes import auditor, engine, eventually, fetch
 
 ALL_STORIES = STORIES + MORE_STORIES

@@ -8,7 +8,7 @@ import pytest
 
 from auditor.cli.engine import Options
 from auditor.cli.parsing import parse
-from auditor.errors import UsageError
+from auditor.util.errors import UsageError
 from tests.support.processes import AUDITOR, eventually, fetch, running
 
 

@@ -9,9 +9,9 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from auditor.engine import api, serve_engine
-from auditor.engine.faults import FAULTS
-from auditor.units import HostPort
+from auditor.tools.engine import api, serve_engine
+from auditor.tools.engine.faults import FAULTS
+from auditor.util.units import HostPort
 
 
 class Caller:

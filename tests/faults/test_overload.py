@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auditor.audit.recorder import MAX_BUFFERED
+from auditor.live.recorder import MAX_BUFFERED
 from auditor.model.facts import Claim, Gap, decode_facts
 from benchmarks.load import ask, connect, wrk
 from benchmarks.rig import Rig

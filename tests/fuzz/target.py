@@ -3,8 +3,8 @@
 An input is a conversation: steps parted by `BETWEEN`, each a byte for who acts and then data.
 """
 
+from auditor.http.limits import Budget
 from auditor.relay.host import HostRewriter
-from auditor.tap.limits import Budget
 from tests.tap.cases import CASES
 from tests.tap.recorder import pieces_of, play
 

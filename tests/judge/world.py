@@ -12,18 +12,18 @@ from urllib.parse import quote
 
 import msgspec
 
-from auditor.audit.checker import Checker
-from auditor.audit.link import Link
-from auditor.audit.reader import Reader
-from auditor.audit.recorder import Recorder
-from auditor.audit.reporter import Reporter
 from auditor.judge import describe, judge, ordered, origin
 from auditor.ledger.base import Identity
+from auditor.live.checker import Checker
+from auditor.live.link import Link
+from auditor.live.reader import Reader
+from auditor.live.recorder import Recorder
+from auditor.live.reporter import Reporter
 from auditor.model.facts import FORMAT, dialect
 from auditor.model.rules import Limits
+from auditor.model.source import Fetched
 from auditor.profile import Extractor, load_profile
 from auditor.signals.metrics import Metrics
-from auditor.store.base import Fetched
 from tests.conformance import stage
 from tests.judge import virtual
 

@@ -7,9 +7,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.learn.draft import learn
+from auditor.har.entries import read_har
 from auditor.profile import parse_profile
-from auditor.replay.har import read_har
+from auditor.tools.learn.draft import learn
 from tests.profile.support import Har, command, replayed, tightened
 
 A, B = "7f3c9a1e-52b4-4d0e-9c11-0a8e6b2d4f70", "c41d07b2-88aa-4e53-b6f0-93d2e1a75c08"

@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from auditor.errors import UsageError
 from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import Retention
 from auditor.ledger.gaps import MAX_GAPS
 from auditor.model.findings import Signs
 from auditor.model.rules import Limits
+from auditor.util.errors import UsageError
 from tests.ledger.samples import FAR, covers, entry, gap, identity
 
 LAPSE = 0.3

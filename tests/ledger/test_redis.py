@@ -9,12 +9,12 @@ from contextlib import suppress
 import msgspec
 import pytest
 
-from auditor.errors import UsageError
 from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import LedgerError, Query, Retention
 from auditor.ledger.redis import connection
 from auditor.ledger.redis.keys import CLUSTER_SHARDS
 from auditor.model.findings import Anomaly
+from auditor.util.errors import UsageError
 from tests.ledger.samples import FAR, anomaly, covers, entry, identity, judged, suspect
 from tests.support.processes import free_port, program
 from tests.support.redis import redis_cluster, redis_server

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from auditor.errors import UsageError
 from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import LedgerError, Query, Retention
 from auditor.ledger.sqlite import reads
 from auditor.model.facts import decode_facts
+from auditor.util.errors import UsageError
 from tests.ledger.samples import FAR, anomaly, claim, covers, entry, identity, judged, suspect
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import yaml
 
 from auditor.cli.parsing import parse
+from auditor.model.source import Fetched
 from auditor.model.statuses import FINISHED
 from auditor.profile import Extractor, Interpreter, load_profile, parse_profile
-from auditor.store.base import Fetched
 
 CAPTURES = Path(__file__).parents[1] / "captures"
 NOW = 1_800_000_000.0

@@ -5,10 +5,10 @@ from copy import deepcopy
 
 import pytest
 
+from auditor.har.entries import read_har
+from auditor.har.play import play
 from auditor.model.facts import Listener
 from auditor.profile import Interpreter, builtin_names, load_profile, parse_profile
-from auditor.replay.har import read_har
-from auditor.replay.play import play
 from auditor.store import open_source
 from auditor.store.http_reads import answer
 from tests.profile.support import CAPTURES, NOW, Wire, reading

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from auditor.errors import UsageError
 from auditor.profile import builtin_names, load_profile, parse_profile, schema
+from auditor.util.errors import UsageError
 from tests.docs.pages import blocks
 from tests.profile.support import Har, command
 from tests.support.processes import ROOT

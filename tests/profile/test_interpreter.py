@@ -2,8 +2,8 @@
 
 import pytest
 
+from auditor.model.source import Fetched
 from auditor.profile import Interpreter, interpreter, load_profile
-from auditor.store.base import Fetched
 from tests.profile.support import reading
 
 OWN_WORDS = """

@@ -2,8 +2,8 @@
 
 import pytest
 
-from auditor.errors import UsageError
 from auditor.profile import load_profile, parse_profile
+from auditor.util.errors import UsageError
 from tests.profile.support import Wire
 
 SIMPLE = """\

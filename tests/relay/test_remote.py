@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auditor.errors import UsageError
-from auditor.origin import Origin
+from auditor.http.limits import Budget
 from auditor.relay.host import HostRewriter
-from auditor.tap.limits import Budget
+from auditor.util.errors import UsageError
+from auditor.util.origin import Origin
 from tests.relay.raw import carry, receive, reset, until_end
 from tests.support.processes import eventually
 from tests.tap.cases import CASES, GET, OK, POST_IN_CHUNKS, UNTIL_CLOSE, told, whole

@@ -12,7 +12,7 @@ from auditor.ledger.base import Fleet, Identity
 from auditor.model.facts import FORMAT, Claim, Listener, Reading, dialect, encode_facts
 from auditor.model.rules import Limits
 from auditor.profile import load_profile
-from auditor.replay.export import header_lines
+from auditor.report.export_format import header_lines
 from tests.replay import hars
 from tests.replay.hars import T0
 

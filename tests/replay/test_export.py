@@ -13,7 +13,7 @@ from auditor.ledger.base import Fleet, StoredRun
 from auditor.model.facts import Claim, Gap, Listener, Mention, Reading, dialect, encode_facts
 from auditor.model.rules import Limits, Traits
 from auditor.profile import parse_profile
-from auditor.replay.export import export_runs
+from auditor.report.export_format import export_runs
 from tests.replay.generate import identity
 from tests.replay.test_verdicts import POLLED
 from tests.support.processes import AUDITOR, auditor, engine, eventually, fetch

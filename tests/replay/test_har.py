@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.errors import UsageError
-from auditor.replay import jsonstream
-from auditor.replay.har import read_har
-from auditor.replay.inputs import Input
+from auditor.har import jsonstream
+from auditor.har.entries import read_har
+from auditor.har.inputs import Input
+from auditor.util.errors import UsageError
 from tests.replay.hars import T0, entry, events, execute, frame, har, poll, start, stored
 from tests.support.processes import AUDITOR
 

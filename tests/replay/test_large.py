@@ -9,7 +9,7 @@ import pytest
 
 from auditor.ledger.base import Fleet
 from auditor.model.facts import Claim, encode_facts
-from auditor.replay.export import header_lines
+from auditor.report.export_format import header_lines
 from tests.replay import hars
 from tests.replay.generate import LIE_EVERY, identity, write_export, write_har
 from tests.support.processes import AUDITOR

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from auditor.ledger.base import StoredRun
-from auditor.replay.report import Report, write_report
+from auditor.report.summary import Report, write_report
 from auditor.signals.known import KnownIssues
 from tests.ledger.samples import anomaly, line, suspect
 from tests.replay.hars import execute, har, poll, stored

@@ -6,11 +6,11 @@ import pytest
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from standardwebhooks import Webhook as Verifier
 
-from auditor.errors import UsageError
 from auditor.ledger import open_ledger
 from auditor.ledger.base import Commit, Entry
 from auditor.model.facts import encode_facts
 from auditor.signals.events import Webhook, back_off
+from auditor.util.errors import UsageError
 from tests.ledger.samples import identity
 from tests.signals.receiver import receiving
 from tests.signals.samples import NOW, SECRET, anomaly

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.errors import UsageError
 from auditor.signals.known import MAX_BYTES, KnownIssues
+from auditor.util.errors import UsageError
 from tests.signals.samples import NOW, anomaly
 
 RULE = """\

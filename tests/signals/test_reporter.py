@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from auditor.audit.reporter import Reporter
+from auditor.live.reporter import Reporter
 from auditor.signals.log import Log
 from auditor.signals.metrics import Metrics
 from tests.signals.samples import suspected

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from auditor.errors import UsageError
 from auditor.model.findings import Check
 from auditor.signals.traces import Traces
+from auditor.util.errors import UsageError
 from tests.signals.receiver import attributes, receiving
 from tests.signals.samples import NOW, SPAN, TRACE, honest, lie, suspected
 from tests.support.processes import eventually

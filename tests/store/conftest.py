@@ -1,7 +1,7 @@
 import pytest
 
+from auditor.model.store_spec import StoreSpec
 from auditor.store import open_source
-from auditor.store.spec import StoreSpec
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from auditor.errors import UsageError
 from auditor.store import credentials
+from auditor.util.errors import UsageError
 from tests.support.processes import free_port
 
 READ = "GET /runs/{run_id}"

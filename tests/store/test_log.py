@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from auditor import jsontext
 from auditor.store import log
+from auditor.util import jsontext
 
 STEPS = {"where": {"kind": "step"}, "run_id": "row.runId", "id": "row.id", "record": "row.status"}
 SPEC = {

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from auditor.errors import UsageError
 from auditor.model.facts import scope_of
+from auditor.model.store_spec import HttpRead, StoreSpec
 from auditor.store.http_reads import recognise, request_of
-from auditor.store.spec import HttpRead, StoreSpec
+from auditor.util.errors import UsageError
 
 RPC = {"jsonrpc": "2.0", "id": 1, "method": "Get", "params": {"id": "{run_id}"}}
 

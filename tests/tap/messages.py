@@ -6,7 +6,7 @@ import zlib
 import brotli
 from websockets.frames import Frame, Opcode
 
-from auditor.tap.codings import zstd
+from auditor.http.codings import zstd
 
 COMPRESSORS = {
     "gzip": gzip.compress,

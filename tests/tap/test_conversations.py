@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.tap.framing import split
-from auditor.tap.http import Fields
+from auditor.http.framing import split
+from auditor.http.messages import Fields
 from tests.tap.cases import CASES, GET, OK, UNTIL_CLOSE, client, server
 from tests.tap.messages import chunked, chunks, frame, reply, request, switching, upgrade
 from tests.tap.recorder import Recorder, Seen, cut_by, pieces_of, play

@@ -5,9 +5,9 @@ import zlib
 
 import pytest
 
+from auditor.http.limits import MAX_BURST, MAX_HEAD, MAX_PIPELINE, Budget
 from auditor.model.traffic import MAX_BODY
 from auditor.tap.connection import Tap, Watch
-from auditor.tap.limits import MAX_BURST, MAX_HEAD, MAX_PIPELINE, Budget
 from tests.tap.cases import GET, OK, TEXT, client, deflating, server, told, whole
 from tests.tap.messages import (
     COMPRESSORS,

@@ -6,10 +6,10 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from auditor import jsontext
 from auditor.profile import Extractor, load_profile, parse_profile
 from auditor.profile.echo import MAX_ECHO
 from auditor.tap.connection import Tap, Watch
+from auditor.util import jsontext
 from tests.tap.messages import request
 
 CALL = json.dumps({"method": "GetTask", "params": {"id": "r"}}).encode()

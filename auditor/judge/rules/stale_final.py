@@ -16,7 +16,7 @@ from auditor.judge.suspicion import Follow, Step, Suspicion, Wait
 from auditor.judge.timeline import active, at_rest, back_from, since
 from auditor.model.facts import Claim, Fact, Listener, Mention, Reading, Refusal
 from auditor.model.statuses import ACTIVE, AT_REST, Status
-from auditor.units import format_duration
+from auditor.util.units import format_duration
 
 
 def check(run: Run) -> Iterator[Step]:

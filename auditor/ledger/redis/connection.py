@@ -16,9 +16,9 @@ from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from auditor.errors import UsageError
 from auditor.ledger.base import LedgerError
-from auditor.text import redacted
+from auditor.util.errors import UsageError
+from auditor.util.text import redacted
 
 #: How long Redis may take to accept a connection or to answer, in seconds.
 TIMEOUT = 2.0

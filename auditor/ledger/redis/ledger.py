@@ -12,7 +12,6 @@ from typing import TypeVar
 
 import msgspec
 
-from auditor.errors import UsageError
 from auditor.ledger.base import (
     Commit,
     Entry,
@@ -45,6 +44,7 @@ from auditor.ledger.redis.connection import Connection, Script, check_url
 from auditor.ledger.redis.keys import SERVICES, Keys, field_of, key_of
 from auditor.ledger.redis.listing import line_of, rows_wanted
 from auditor.model.findings import Anomaly, Suspect, Verdict
+from auditor.util.errors import UsageError
 
 #: The most anomalies that a service's streams hold, and the share of the size limit for each.
 STREAM_LENGTH = 10_000

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from sqlite3 import Connection
 
-from auditor.errors import UsageError
 from auditor.ledger.base import (
     Commit,
     Fleet,
@@ -28,6 +27,7 @@ from auditor.ledger.sqlite import reads, roster, work
 from auditor.ledger.sqlite.database import Database
 from auditor.ledger.sqlite.retention import shrink, step
 from auditor.model.findings import Anomaly, Suspect
+from auditor.util.errors import UsageError
 
 
 async def open_sqlite(path: Path, service: str | None, *, create: bool) -> Ledger:

@@ -1,0 +1,1 @@
+"""Builds a live auditor from its options."""

@@ -1,0 +1,1 @@
+"""What the commands do besides auditing: `learn`, the reference engine and the demo."""
