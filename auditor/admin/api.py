@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
-from auditor.admin import claims
+from auditor.admin import posted_claims
 from auditor.admin.backend import Backend
 from auditor.admin.lookup import find_page, find_run, parse_query
 from auditor.admin.problem import Problem
@@ -23,7 +23,7 @@ def json_reply(
 class Api:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._reader = claims.ClaimReader(backend.profile)
+        self._reader = posted_claims.ClaimReader(backend.profile)
 
     async def health(self, _: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -80,7 +80,7 @@ class Api:
         try:
             body = await request.read()
         except web.HTTPRequestEntityTooLarge:
-            raise Problem(413, f"the body may be at most {claims.MAX_BYTES} bytes") from None
+            raise Problem(413, f"the body may be at most {posted_claims.MAX_BYTES} bytes") from None
         except web.RequestPayloadError:
             raise Problem(400, "the body's framing or compression is broken") from None
         batch = self._reader.read(body, self._backend.clock())

@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from auditor.admin import claims
+from auditor.admin import posted_claims
 from auditor.admin.access import Guard, Need
 from auditor.admin.api import Api, json_reply
 from auditor.admin.backend import Backend
@@ -68,7 +68,7 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 def _application(backend: Backend, guard: Guard) -> web.Application:
     api, pages = Api(backend), Pages(backend)
-    app = web.Application(client_max_size=claims.MAX_BYTES)
+    app = web.Application(client_max_size=posted_claims.MAX_BYTES)
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [

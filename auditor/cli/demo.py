@@ -12,10 +12,10 @@ from rich.console import Console
 
 from auditor.cli.check import GateOptions
 from auditor.service.assembly import serving
+from auditor.tools.demo.outcome_table import print_table
 from auditor.tools.demo.stage import Stage, tell
 from auditor.tools.demo.stories import MORE_STORIES, STORIES
-from auditor.tools.demo.table import print_table
-from auditor.tools.demo.traffic import visit
+from auditor.tools.demo.visitors import visit
 from auditor.tools.engine import serve_engine
 from auditor.tools.engine.faults import FAULTS
 from auditor.util.settings import Settings

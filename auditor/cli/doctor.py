@@ -11,7 +11,6 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, SecretStr
 
-from auditor.admin import claims
 from auditor.cli.parsing import comma_separated
 from auditor.ledger import default_path, probe_ledger
 from auditor.model.facts import Reading, RunKey, scope_of
@@ -187,7 +186,7 @@ def _admin(options: Options) -> Finding:
 async def _known_issues(path: Path, profile: Profile | None) -> Finding:
     rules = KnownIssues(path)
     if profile:
-        routes = [*(route.name for route in profile.routes), claims.ROUTE]
+        routes = [*(route.name for route in profile.routes), posted_claims.ROUTE]
         if idle := "; ".join(rules.idle(routes, time.time())):
             mend = f"Such a rule matches nothing. The routes are {', '.join(routes)}."
             return Finding("warn", f"{path}: {idle}", mend)

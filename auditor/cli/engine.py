@@ -8,9 +8,9 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
 
 from auditor.cli.parsing import comma_separated
-from auditor.tools.engine.api import MAX_RUNS, serve_engine
 from auditor.tools.engine.faults import FAULTS, Fault, parse_fault
-from auditor.tools.engine.store import Store
+from auditor.tools.engine.handlers import MAX_RUNS, serve_engine
+from auditor.tools.engine.run_store import RunStore
 from auditor.util.settings import Settings, as_typed
 from auditor.util.units import Address
 
@@ -37,9 +37,9 @@ class Options(Settings):
     )
 
 
-def _store(options: Options) -> AbstractAsyncContextManager[Store]:
+def _store(options: Options) -> AbstractAsyncContextManager[RunStore]:
     if not options.redis:
-        return nullcontext(Store())
+        return nullcontext(RunStore())
     from auditor.tools.engine.replicas import shared_store
 
     return shared_store(options.redis.get_secret_value())

@@ -23,7 +23,7 @@ async def _export(options: Options) -> None:
             raise UsageError("the ledger is empty: no proxy or worker has used it")
         identity, fleet = described
         out = sys.stdout.buffer
-        out.write(header_lines(identity, fleet, max(fleet.now or time.time(), fleet.seen_until)))
+        out.write(header_lines(identity, fleet, max(fleet.now or time.time(), fleet.watermark)))
         async for run in ledger.scan():
             out.write(run_lines(identity, run))
         out.flush()

@@ -15,7 +15,7 @@ from auditor.util.settings import Settings
 from auditor.util.text import printable
 
 if TYPE_CHECKING:
-    from auditor.har.entries import Entry
+    from auditor.har.entries import HarEntry
 
 
 class Options(Settings):
@@ -35,7 +35,7 @@ class Options(Settings):
     )
 
 
-def _entries(files: list[str]) -> Iterator["Entry"]:
+def _entries(files: list[str]) -> Iterator["HarEntry"]:
     from auditor.har.entries import read_har
 
     for file in files:

@@ -11,9 +11,9 @@ from pydantic import BeforeValidator, Field
 from auditor.cli.parsing import Positional, comma_separated
 from auditor.model.rules import Sees
 from auditor.profile import Profile, load_profile
+from auditor.replay.har_facts import Readings
 from auditor.replay.history import History
 from auditor.replay.load import Loader
-from auditor.replay.recorder import Readings
 from auditor.replay.verdicts import verdict_on
 from auditor.report.summary import FailOn, Format, Report, write_report
 from auditor.service.options import KnownOptions, StoreOptions

@@ -31,7 +31,7 @@ class Message(Struct, gc=False):
     from_client: bool = False
 
 
-class Entry(Struct, kw_only=True, gc=False):
+class HarEntry(Struct, kw_only=True, gc=False):
     begin: float
     end: float
     method: str
@@ -211,7 +211,7 @@ def _ending(raw: _Entry, reply: _Response) -> Literal["server", "break", "client
     return "client" if closer.type == "send" else "server"
 
 
-def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
+def _entry(raw: _Entry, folder: Path | None) -> HarEntry | None:
     url = urlsplit(raw.request.url)
     if raw.cached or url.scheme not in ("http", "https", "ws", "wss", ""):
         return None  # no server was asked
@@ -233,7 +233,7 @@ def _entry(raw: _Entry, folder: Path | None) -> Entry | None:
     end = max([begin + max(raw.time or 0, 0) / 1000, *(m.at for m in messages)])
     if not 0 <= begin <= end < END_OF_TIME:
         raise ValueError("its times are out of range")
-    return Entry(
+    return HarEntry(
         begin=begin,
         end=end,
         method=method,
@@ -275,11 +275,11 @@ def _raw_entries(stream: JsonStream, source: Input) -> Iterator[Any]:
         raise stream.damaged("there is more after the end of the HAR")
 
 
-def entries_of(source: Input) -> Iterator[Entry]:
+def entries_of(source: Input) -> Iterator[HarEntry]:
     """In the file's order, which need not be that of time."""
     stream = JsonStream(source)
 
-    def convert(raw: Any) -> Entry | None:
+    def convert(raw: Any) -> HarEntry | None:
         try:
             return _entry(msgspec.convert(raw, _Entry, strict=False), source.folder)
         except (ValueError, OverflowError, msgspec.MsgspecError) as error:
@@ -289,7 +289,7 @@ def entries_of(source: Input) -> Iterator[Entry]:
     return filter(None, map(convert, _raw_entries(stream, source)))
 
 
-def read_har(path: str | Path) -> Iterator[Entry]:
+def read_har(path: str | Path) -> Iterator[HarEntry]:
     """The entries of a file, or of standard input for `-`. Damage is a `UsageError`."""
     with open_input(path) as source:
         yield from entries_of(source)

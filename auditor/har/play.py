@@ -1,6 +1,6 @@
 """Plays a recorded exchange into an observer, as a tap would have done."""
 
-from auditor.har.entries import Entry, Message
+from auditor.har.entries import HarEntry, Message
 from auditor.http.framing import split
 from auditor.http.limits import Lost
 from auditor.model.facts import Ending
@@ -12,7 +12,7 @@ NO_BODY = "body_not_recorded"
 NO_TIMING = "time_not_recorded"
 
 
-def play(entry: Entry, observer: Observer) -> bool:
+def play(entry: HarEntry, observer: Observer) -> bool:
     """Returns whether any route could match. Frames with no time of their own come at the end."""
     exchange = observer.begin(entry.method, entry.target, entry.begin)
     if exchange is None:
@@ -27,7 +27,7 @@ def play(entry: Entry, observer: Observer) -> bool:
     return True
 
 
-def _reply(entry: Entry, exchange: Exchange) -> tuple[Ending, str]:
+def _reply(entry: HarEntry, exchange: Exchange) -> tuple[Ending, str]:
     if not entry.timed:
         return "lost", NO_TIMING
     head_at = min(m.at for m in entry.messages) if entry.messages else entry.end
@@ -48,7 +48,7 @@ def _reply(entry: Entry, exchange: Exchange) -> tuple[Ending, str]:
     return "server", ""
 
 
-def _stream(entry: Entry, exchange: Exchange, framing: Framing) -> tuple[Ending, str]:
+def _stream(entry: HarEntry, exchange: Exchange, framing: Framing) -> tuple[Ending, str]:
     if entry.messages is not None:
         messages = iter(entry.messages)
     elif entry.body and (framing == "sse" or framing == "records"):

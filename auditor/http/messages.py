@@ -103,7 +103,7 @@ def parse_reply(head: str, method: str) -> tuple[int, int]:
     return code, _declared_length(head, UNTIL_CLOSE)
 
 
-class Reader:
+class MessageReader:
     """Cuts one direction of a connection into heads and bodies. `feed` may raise `Lost`.
 
     `on_head` returns the length of the body. Unless that is 0, `on_body` then gets the body's
@@ -117,7 +117,7 @@ class Reader:
         budget: Budget,
     ) -> None:
         self._on_head, self._on_body = on_head, on_body
-        self._step: Callable[[Reader, bytes, int], int] = Reader._head
+        self._step: Callable[[MessageReader, bytes, int], int] = MessageReader._head
         self._left = 0
         self._awaited = _HEAD_END
         #: Whether all that was fed is whole messages.
@@ -131,11 +131,11 @@ class Reader:
 
     @property
     def in_body(self) -> bool:
-        return self._step is not Reader._head
+        return self._step is not MessageReader._head
 
     @property
     def ends_by_close(self) -> bool:
-        return self._step is Reader._rest
+        return self._step is MessageReader._rest
 
     def feed(self, data: bytes) -> None:
         if self.held.size:
@@ -146,11 +146,11 @@ class Reader:
         position, size = 0, len(data)
         while position < size:
             position = self._step(self, data, position)
-        self.between = self._step is Reader._head and not self.held.size
+        self.between = self._step is MessageReader._head and not self.held.size
 
     def tunnel(self) -> None:
         """All that follows is one body."""
-        self._step, self.between, self.copying = Reader._rest, False, True
+        self._step, self.between, self.copying = MessageReader._rest, False, True
 
     def _hold(self, data: bytes, awaited: re.Pattern[bytes]) -> None:
         self._awaited = awaited
@@ -170,15 +170,15 @@ class Reader:
         self.unread = len(data) - end
         length = self._on_head(data[start:end].decode("latin-1"))
         if length > 0:
-            self._step, self._left = Reader._counted, length
+            self._step, self._left = MessageReader._counted, length
         elif length:
-            self._step = Reader._chunks if length == CHUNKED else Reader._rest
+            self._step = MessageReader._chunks if length == CHUNKED else MessageReader._rest
         return end
 
     def _counted(self, data: bytes, start: int) -> int:
         end = start + self._left
         if end <= len(data):
-            self._step, self._left = Reader._head, 0
+            self._step, self._left = MessageReader._head, 0
         else:
             self._left = end - len(data)
         self._on_body(data[start:end] if self.copying else b"", not self._left)
@@ -198,7 +198,7 @@ class Reader:
             begin = line.end()
             end = begin + int(line[1], 16)
             if end == begin:
-                self._step = Reader._trailers
+                self._step = MessageReader._trailers
                 break
             if copying:
                 pieces.append(data[begin:end])
@@ -219,6 +219,6 @@ class Reader:
             self._hold(data[start:], _LINE_END)
             return len(data)
         if end - start <= 2:
-            self._step = Reader._head
+            self._step = MessageReader._head
             self._on_body(b"", True)
         return end

@@ -50,11 +50,11 @@ def judge(
     traits: Traits,
     limits: Limits,
     now: float,
-    seen_until: float,
+    watermark: float,
 ) -> Judgement:
     """Judge one run. `gaps` are those for all runs, in order.
 
-    Every fact up to `seen_until` is known to be here, and nothing is reported whose evidence
+    Every fact up to `watermark` is known to be here, and nothing is reported whose evidence
     reaches past it: the command or the ending that excuses it may still be on its way.
     """
-    return decide(Run(facts, gaps, traits, limits), now, seen_until)
+    return decide(Run(facts, gaps, traits, limits), now, watermark)

@@ -94,7 +94,7 @@ def may_be_history(run: Timeline, claim: Claim, burst: float) -> bool:
     stream = run.listener(claim.call)
     if not (stream and opens_stream(run, claim)) or stream.ended_by == "server":
         return False
-    if stream.ended_by and stream.end < claim.end + run.limits.patience:
+    if stream.ended_by and stream.end < claim.end + run.limits.confirm_after:
         return True
     reading = next(run.readings_after(claim), None)
     over = reading and reading.status in AT_REST and not run.gap(claim.begin, claim.end + burst)

@@ -38,13 +38,13 @@ class Schedule:
         """Ask for the next reading that a rule needs. False once the horizon has passed."""
         subject, limits = wait.subject, self._run.limits
         urgent &= not (isinstance(subject, Claim) and subject.row)
-        step = {"once": None, "eager": 0.0, "close": limits.prompt}[wait.pace]
+        step = {"once": None, "eager": 0.0, "close": limits.max_read_delay}[wait.pace]
         return self.pursue(subject.end, subject.end + wait.seconds, step, urgent=urgent)
 
     def pursue(self, start: float, deadline: float, step: float | None, *, urgent: bool) -> bool:
         """Read at a deadline and, given a `step`, on the way: that often, or if 0 with back-off."""
         limits, tried = self._run.limits, self._tried
-        deadline += limits.patience - limits.settle
+        deadline += limits.confirm_after - limits.settle
         horizon = max(start + limits.horizon, deadline + limits.settle)
         if tried >= horizon:
             return False

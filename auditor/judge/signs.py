@@ -6,7 +6,7 @@ from auditor.model.findings import Signs
 from auditor.model.statuses import FINISHED
 
 
-def signs_of(run: Run, seen_until: float) -> Signs:
+def signs_of(run: Run, watermark: float) -> Signs:
     signs = Signs(begun=run.begun)
     for found in run.comparisons:
         if found.raised and found.shown:
@@ -15,7 +15,7 @@ def signs_of(run: Run, seen_until: float) -> Signs:
         signs.current = _current(run)
     elif not run.own_gaps:
         follow_up = next((c for c in run.claims if not (c.row or c.source)), None)
-        if follow_up and follow_up.end <= seen_until:  # Else its start may be on its way.
+        if follow_up and follow_up.end <= watermark:  # Else its start may be on its way.
             signs.partial = follow_up.end
     return signs
 

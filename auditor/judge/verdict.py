@@ -21,8 +21,8 @@ from auditor.model.findings import Anomaly, Check, Doubt, Judgement, Kind, Reaso
 F = TypeVar("F", bound=Anomaly)
 
 
-def decide(run: Run, now: float, seen_until: float) -> Judgement:
-    case = _Case(run, now, seen_until)
+def decide(run: Run, now: float, watermark: float) -> Judgement:
+    case = _Case(run, now, watermark)
     suspicions: list[tuple[Kind, Suspicion]] = []
     waits: list[tuple[Kind, Wait | Follow]] = []
     for kind, rule in RULES.items():
@@ -56,8 +56,8 @@ def _first_of_its_kind(findings: list[F], finding: F) -> F:
 
 
 class _Case:
-    def __init__(self, run: Run, now: float, seen_until: float) -> None:
-        self._run, self._now, self._seen_until = run, now, seen_until
+    def __init__(self, run: Run, now: float, watermark: float) -> None:
+        self._run, self._now, self._watermark = run, now, watermark
         self._schedule = Schedule(run, now)
         self.anomalies: list[Anomaly] = []
         self._suspects: list[Suspect] = []
@@ -108,12 +108,12 @@ class _Case:
                 continue
             at = max(suspicion.raised, suspicion.later.end)
             is_open = bool(cause) and self._pursue(suspicion)
-            if at + run.skew > self._seen_until:
+            if at + run.skew > self._watermark:
                 self._pending = is_open = True
                 cause = cause or doubt_of_time(suspicion.earlier)
                 self._due_at = min(self._due_at, max(at, self._now) + run.skew)
             taken |= dict.fromkeys([*about, *map(id, suspicion.covers)], is_open or not cause)
-            if suspicion.raised + run.skew <= self._seen_until:
+            if suspicion.raised + run.skew <= self._watermark:
                 found.append((self._finding(kind, suspicion, cause, at), suspicion))
         for finding, suspicion in sorted(found, key=lambda p: (type(p[0]) is Suspect, p[0].at)):
             self._report(finding, suspicion)
@@ -215,5 +215,5 @@ class _Case:
             read_at=schedule.read_at,
             urgent=schedule.urgent,
             due_at=due_at if due_at < inf else None,
-            signs=signs_of(self._run, self._seen_until),
+            signs=signs_of(self._run, self._watermark),
         )

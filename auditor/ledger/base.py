@@ -65,7 +65,7 @@ class Fleet(msgspec.Struct, kw_only=True):
     """What the replicas have seen, together."""
 
     #: Every live replica has flushed its facts up to this time.
-    seen_until: float
+    watermark: float
     #: Intervals in which no run was fully observed, merged and in order.
     gaps: list[Gap]
     #: Whether any live replica has another format or profile.

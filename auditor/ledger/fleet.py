@@ -1,6 +1,6 @@
 """Which replicas are live, how far they have flushed, and what they missed.
 
-A ledger only stores the roster: it applies a `Change` atomically and returns what it then holds.
+A ledger only stores the membership: it applies a `Change` atomically and returns the result.
 Replicas need no lock or leader, because each writes only its own record, and takes a record or a
 gap away only in the change that adds a gap to cover it. Two that do so at once lose nothing.
 """
@@ -54,7 +54,7 @@ class Change(msgspec.Struct, kw_only=True):
     edition: str | None = None
 
 
-class Roster(msgspec.Struct, kw_only=True):
+class Membership(msgspec.Struct, kw_only=True):
     now: float
     #: Each record, and when it was last stored.
     members: list[tuple[Member, float]]
@@ -106,12 +106,12 @@ class Replica(ABC):
     """The half of a ledger that keeps this process in the fleet."""
 
     def __init__(self) -> None:
-        #: This replica, the other live ones and the roster, as of its last successful beat.
+        #: This replica, the other live ones and the membership, as of its last successful beat.
         self._me: Member | None = None
         self._others: list[Member] = []
         #: Silent replicas that may only be cut off from the ledger, and so may still relay.
         self._missing: list[str] = []
-        self._roster = Roster(
+        self._membership = Membership(
             now=0.0, members=[], caller_key=b"", forgotten=0.0, edition="", gaps=None
         )
         self._identity: Identity | None = None
@@ -121,8 +121,8 @@ class Replica(ABC):
         self._patient_until = 0.0
 
     @abstractmethod
-    async def _exchange(self, change: Change) -> Roster:
-        """Apply a change, and return the roster. An empty change writes nothing."""
+    async def _exchange(self, change: Change) -> Membership:
+        """Apply a change, and return the membership. An empty change writes nothing."""
 
     @abstractmethod
     async def _latest_identity(self) -> Identity | None: ...
@@ -132,15 +132,15 @@ class Replica(ABC):
         return self._me.name if self._me else ""
 
     async def join(self, identity: Identity, lapse: float) -> Joined:
-        key = self._roster.caller_key or secrets.token_bytes(32)
-        self._roster = await self._apply(Change(identity=identity, caller_key=key))
+        key = self._membership.caller_key or secrets.token_bytes(32)
+        self._membership = await self._apply(Change(identity=identity, caller_key=key))
         self._identity = identity
-        now = self._roster.now
+        now = self._membership.now
         version = f"{identity.format}:{identity.digest}"
         me = Member(name=identity.replica, version=version, lapse=lapse, joined=now, flushed=now)
         me.host, me.pid = socket.gethostname(), os.getpid()
-        fleet = await self._beat(me, Change())
-        return Joined(caller_key=fleet.caller_key, now=self._roster.now)
+        fleet = await self._heartbeat(me, Change())
+        return Joined(caller_key=fleet.caller_key, now=self._membership.now)
 
     async def append(
         self,
@@ -150,38 +150,40 @@ class Replica(ABC):
         signs: Signs | None = None,
     ) -> Fleet:
         assert self._me, "join comes first"
-        if self._roster.forgotten:
+        if self._membership.forgotten:
             entries = [self._mind_pruning(entry) for entry in entries]
         spans = [Span(gap.begin, gap.until, gap.reason) for gap in gaps]
         me = replace(self._me, flushed=flushed, signs=signs)
-        return await self._beat(me, Change(entries=entries, add=spans))
+        return await self._heartbeat(me, Change(entries=entries, add=spans))
 
     async def leave(self, now: float) -> None:
         if self._me:
-            await self._beat(replace(self._me, flushed=now, left=True), Change())
+            await self._heartbeat(replace(self._me, flushed=now, left=True), Change())
 
     async def describe(self) -> tuple[Identity, Fleet] | None:
         identity = await self._latest_identity()
         if identity is None:
             return None
-        roster = await self._exchange(Change())
-        live = [m for m, heard in roster.members if is_live(m, heard, roster.now)]
-        absent = [m for m, _ in roster.members if m not in live]
-        spans = merged([*(roster.gaps or ()), *_missed(absent, live, roster.now)], roster.now)
-        last = max((m.flushed for m in absent), default=roster.now)
+        membership = await self._exchange(Change())
+        live = [m for m, heard in membership.members if is_live(m, heard, membership.now)]
+        absent = [m for m, _ in membership.members if m not in live]
+        spans = merged(
+            [*(membership.gaps or ()), *_missed(absent, live, membership.now)], membership.now
+        )
+        last = max((m.flushed for m in absent), default=membership.now)
         return identity, Fleet(
-            seen_until=min((m.flushed for m in live), default=last),
+            watermark=min((m.flushed for m in live), default=last),
             gaps=[span.as_fact() for span in spans],
             mixed=len({m.version for m in live}) > 1,
-            now=roster.now,
+            now=membership.now,
         )
 
-    async def _beat(self, me: Member, change: Change) -> Fleet:
-        """Store this replica's record, then record whatever the roster shows was missed."""
-        before, edition = self._roster.now, self._edition
-        change.member, change.caller_key = me, self._roster.caller_key
-        roster = await self._apply(change)
-        now, found = roster.now, []
+    async def _heartbeat(self, me: Member, change: Change) -> Fleet:
+        """Store this replica's record, then record whatever the membership shows was missed."""
+        before, edition = self._membership.now, self._edition
+        change.member, change.caller_key = me, self._membership.caller_key
+        membership = await self._apply(change)
+        now, found = membership.now, []
         if self._me and abs(now - before) > me.lapse:
             found.append(Span(min(self._me.flushed, now), max(now, me.flushed), "lapsed"))
             # The ledger itself may have been out, so the others get time to come back too.
@@ -189,7 +191,7 @@ class Replica(ABC):
         patient = 0 < self._patient_until - now <= me.lapse
         live = [me]
         absent: list[Member] = []
-        for member, heard in roster.members:
+        for member, heard in membership.members:
             if member.name != me.name:
                 alive = is_live(member, heard, now) or (patient and not member.left)
                 (live if alive else absent).append(member)
@@ -200,18 +202,18 @@ class Replica(ABC):
         if found or absent or self._edition != edition:
             await self._tidy(found, [m.name for m in absent if m.name not in missing], now)
         self._missing = missing
-        self._me, self._others, self._roster = me, live[1:], roster
+        self._me, self._others, self._membership = me, live[1:], membership
         return Fleet(
-            seen_until=min(member.flushed for member in live),
+            watermark=min(member.flushed for member in live),
             gaps=self._gaps,
             mixed=mixed,
             now=now,
-            caller_key=roster.caller_key,
+            caller_key=membership.caller_key,
             signs={other.name: other.signs for other in live[1:] if other.signs},
         )
 
     def _still_missing(self, absent: Sequence[Member], now: float) -> list[str]:
-        """Those that stay on the roster, so that their gap grows, until the horizon has passed."""
+        """Those that stay members, so that their gap grows, until the horizon has passed."""
         assert self._identity
         horizon = self._identity.limits.horizon
         missing = [
@@ -234,20 +236,20 @@ class Replica(ABC):
             add, remove = list(wanted - stored), list(stored - wanted)
             await self._apply(Change(gone=gone, add=add, remove=remove))
 
-    async def _apply(self, change: Change) -> Roster:
+    async def _apply(self, change: Change) -> Membership:
         change.edition = self._edition
-        roster = await self._exchange(change)
-        if roster.gaps is not None:
-            self._edition, self._stored = roster.edition, roster.gaps
-            self._gaps = [span.as_fact() for span in merged(roster.gaps, roster.now)]
-        return roster
+        membership = await self._exchange(change)
+        if membership.gaps is not None:
+            self._edition, self._stored = membership.edition, membership.gaps
+            self._gaps = [span.as_fact() for span in merged(membership.gaps, membership.now)]
+        return membership
 
     def _mind_pruning(self, entry: Entry) -> Entry:
         """Give a gap to a run whose new facts began so long ago that others may be pruned.
 
         Else a stream that ends after its run was pruned would seem never to have been told.
         """
-        forgotten = self._roster.forgotten
+        forgotten = self._membership.forgotten
         begin = min((fact.begin for fact in _decode_begins(entry.lines)), default=forgotten)
         if begin >= forgotten:
             return entry

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from auditor.judge import compact, differ, interpretable, judge, limits_of, origin
 from auditor.ledger.base import Commit, Fleet, Identity, Lease, Ledger, LedgerError
 from auditor.live.clock import Clock
-from auditor.live.link import Link
-from auditor.live.reader import TURN, Reader
+from auditor.live.ledger_writer import LedgerWriter
 from auditor.live.reporter import Reporter
 from auditor.live.sign_tracker import store_of
+from auditor.live.store_reader import TURN, StoreReader
 from auditor.model.facts import Claim, Fact, Gap, Reading, decode_facts, dialect, encode_facts
 from auditor.model.findings import Anomaly, Check, Judgement, Kind, Suspect, Verdict
 from auditor.model.rules import Traits
 from auditor.signals.metrics import Metrics
-from auditor.util.recent import Recent
+from auditor.util.bounded_cache import BoundedCache
 
 _log = logging.getLogger(__name__)
 
@@ -72,8 +72,8 @@ class Checker:
         ledger: Ledger,
         identity: Identity,
         traits: Traits,
-        link: Link,
-        reader: Reader,
+        writer: LedgerWriter,
+        reader: StoreReader,
         reporter: Reporter,
         *,
         read_timeout: float,
@@ -83,14 +83,14 @@ class Checker:
         self._ledger, self._traits, self._limits = ledger, traits, identity.limits
         self._dialect = dialect(identity.digest)
         self._origin = origin(self._dialect, identity.limits, identity.replica)
-        self._link, self._reader, self._reporter = link, reader, reporter
+        self._writer, self._reader, self._reporter = writer, reader, reporter
         self._clock, self._metrics = clock, metrics
         self._lease_time = TURN + read_timeout + 1
-        self._fleet = Fleet(seen_until=0.0, gaps=[])
+        self._fleet = Fleet(watermark=0.0, gaps=[])
         self._reading: set[asyncio.Task[None]] = set()
         self._done: list[tuple[Commit, list[Check], list[Suspect]]] = []
         #: Other replicas' stores that have proved to be this one's too.
-        self._same_store: Recent[str, bool] = Recent(10_000)
+        self._same_store: BoundedCache[str, bool] = BoundedCache(10_000)
         self._said_fault = False
         self.paused = False
 
@@ -101,7 +101,7 @@ class Checker:
                 await asyncio.shield(self._commit())
                 leased = await self._lease()
             except LedgerError as error:
-                self._link.failed(error)
+                self._writer.failed(error)
                 leased = 0
             tick = _BUSY_TICK if leased > _FEW else idle
             await asyncio.sleep(0 if leased == _BATCH else tick)
@@ -115,16 +115,16 @@ class Checker:
         try:
             await self._commit()
         except LedgerError as error:
-            self._link.failed(error)
+            self._writer.failed(error)
 
     async def _lease(self) -> int:
         if len(self._reading) >= _BATCH:
             await asyncio.sleep(0.005)
             return _BATCH
-        if self.paused or not self._link.fleet:
+        if self.paused or not self._writer.fleet:
             return 0
         # Taken before the lease, so that the lease holds every fact that it vouches for.
-        self._fleet, now = self._link.fleet, self._clock.now()
+        self._fleet, now = self._writer.fleet, self._clock.now()
         leases = await self._ledger.lease(now, now + self._lease_time, _BATCH)
         size = ceil(len(leases) / _SLICES)
         pause = _BREATHER if len(leases) < _BATCH else 0
@@ -173,7 +173,7 @@ class Checker:
     def _judge(self, facts: list[Fact], fleet: Fleet) -> Judgement:
         ours, now = interpretable(facts, self._dialect), self._clock.now()
         limits = limits_of(ours, self._limits)
-        return judge(ours, fleet.gaps, self._traits, limits, now, fleet.seen_until)
+        return judge(ours, fleet.gaps, self._traits, limits, now, fleet.watermark)
 
     async def _read_and_judge(
         self, lease: Lease, memo: _Memo, facts: list[Fact], fleet: Fleet
@@ -206,13 +206,13 @@ class Checker:
 
     def _horizon(self, facts: list[Fact]) -> float:
         traffic = max((fact.until for fact in facts if type(fact) is not Reading), default=0.0)
-        return traffic + max(self._limits.horizon, self._limits.patience + self._limits.settle)
+        return traffic + max(self._limits.horizon, self._limits.confirm_after + self._limits.settle)
 
     def _deferral(self, read_at: float, facts: list[Fact]) -> float:
         """When to try again for a read that had to wait: the longer it has, the later."""
         now = self._clock.now()
         wait = min(max(now - read_at, self._limits.settle / 4), _LONGEST_DEFERRAL)
-        return min(now + wait, max(self._horizon(facts), now + self._limits.prompt))
+        return min(now + wait, max(self._horizon(facts), now + self._limits.max_read_delay))
 
     def _given_up(self, lease: Lease, facts: list[Fact]) -> Reading | None:
         """Past the horizon, a read that still cannot be made counts as one that failed."""

@@ -7,7 +7,7 @@ another tenant. So the control is a record of the same caller, read with the sam
 from collections.abc import Awaitable, Callable
 
 from auditor.model.facts import RunKey
-from auditor.util.recent import Recent
+from auditor.util.bounded_cache import BoundedCache
 
 #: How many records are kept for each caller, since any of them may have been deleted.
 _KEPT = 3
@@ -19,7 +19,7 @@ Tenant = tuple[str, str]
 class Controls:
     def __init__(self) -> None:
         #: When a read that found a record last began, and the latest such records.
-        self._known: Recent[Tenant, tuple[float, tuple[RunKey, ...]]] = Recent(20_000)
+        self._known: BoundedCache[Tenant, tuple[float, tuple[RunKey, ...]]] = BoundedCache(20_000)
 
     def found(self, tenant: Tenant, key: RunKey, begin: float) -> None:
         _, keys = self._known.get(tenant) or (0.0, ())

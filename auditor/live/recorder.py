@@ -1,7 +1,7 @@
 """Takes facts from the traffic and buffers them for the ledger. It never blocks or raises."""
 
 from auditor.ledger.base import Entry
-from auditor.live.reader import Reader
+from auditor.live.store_reader import StoreReader
 from auditor.model.facts import (
     Claim,
     Command,
@@ -37,9 +37,9 @@ class _Batch:
 
 
 class Recorder:
-    def __init__(self, origin: str, reader: Reader, limits: Limits, metrics: Metrics) -> None:
+    def __init__(self, origin: str, reader: StoreReader, limits: Limits, metrics: Metrics) -> None:
         self._origin, self._reader, self._metrics = origin, reader, metrics
-        self._soon, self._later = limits.settle / 4, limits.patience
+        self._soon, self._later = limits.settle / 4, limits.confirm_after
         self._claims = metrics.claims.counts
         self._batches: dict[RunKey, _Batch] = {}
         self._gaps: list[Gap] = []
@@ -85,12 +85,12 @@ class Recorder:
             self._reader.look(fact)
             self._queue(fact, self._soon, awaits=True)
         elif type(fact) is Gap and not fact.run_id:
-            self.lose_sight(fact.begin, fact.end, fact.reason)
+            self.record_gap(fact.begin, fact.end, fact.reason)
         else:
             self._queue(fact, self._later)
 
-    def lend(self, key: RunKey, headers: dict[str, str]) -> None:
-        self._reader.lend(key, headers)
+    def client_credentials(self, key: RunKey, headers: dict[str, str]) -> None:
+        self._reader.client_credentials(key, headers)
 
     def dropped(self, reason: str) -> None:
         if self.paused and reason == "shed":
@@ -102,7 +102,7 @@ class Recorder:
     def listener_ended(self, route: str, how: Ending, seconds: float) -> None:
         self._metrics.listener_ended(route, how, seconds)
 
-    def lose_sight(self, begin: float, end: float, reason: str) -> None:
+    def record_gap(self, begin: float, end: float, reason: str) -> None:
         """Leave a gap for all runs."""
         last = self._gaps[-1] if self._gaps else None
         if last and (begin <= last.end + self._soon or len(self._gaps) >= _MAX_GAPS):
@@ -177,7 +177,7 @@ class Recorder:
     def _queue(self, fact: Fact, delay: float, *, awaits: bool = False) -> None:
         if self._queued + self.unsent >= MAX_BUFFERED:
             self._metrics.drop("buffer_full", fact.count)
-            self.lose_sight(fact.begin, fact.until, "buffer_full")
+            self.record_gap(fact.begin, fact.until, "buffer_full")
             return
         self._queued += 1
         fact.origin = self._origin

@@ -4,13 +4,13 @@ import asyncio
 
 from auditor.ledger.base import Ledger
 from auditor.live.clock import Clock
-from auditor.live.reader import Reader
+from auditor.live.store_reader import StoreReader
 from auditor.model.facts import Claim, Command, decode_facts
 from auditor.model.rules import Limits
 from auditor.model.statuses import FAILURE
 
 
-async def verdicts(ledger: Ledger, reader: Reader, limits: Limits, clock: Clock) -> bool:
+async def verdicts(ledger: Ledger, reader: StoreReader, limits: Limits, clock: Clock) -> bool:
     """Wait until no run is pending, or until waiting has stopped teaching anything."""
     earliest = latest = clock.now()
     async for run in ledger.scan():

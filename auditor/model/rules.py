@@ -47,12 +47,12 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
         return self.settle / 20
 
     @property
-    def patience(self) -> float:
+    def confirm_after(self) -> float:
         """How long to wait for a reading that is a whole window later by any replica's clock."""
         return self.settle + 1.1 * self.skew
 
     @property
-    def prompt(self) -> float:
+    def max_read_delay(self) -> float:
         """How soon a read must begin to show what a run was when a client heard of it."""
         return self.settle / 10
 

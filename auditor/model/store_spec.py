@@ -106,11 +106,11 @@ RelativePath = Annotated[str, AfterValidator(_relative), AfterValidator(_tame)]
 Pattern = Annotated[str, AfterValidator(_relative), AfterValidator(_pattern)]
 
 
-class _Model(BaseModel):
+class _ReadModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-class _Read(_Model):
+class _Read(_ReadModel):
     """A source with templates, whose main one may stand for the whole in YAML."""
 
     main: ClassVar[str]
@@ -203,7 +203,7 @@ class FilesRead(_Read):
         return frozenset(names_in([self.path, self.gather]))
 
 
-class LogLines(_Model):
+class LogLines(_ReadModel):
     where: Where = Field({}, description="which lines to take")
     run_id: str = Field(description="the dotted path of the run id in a line")
     record: str = Field("", description="the dotted path of the record; by default the line")
@@ -224,7 +224,7 @@ def _listed(data: Any) -> Any:
     return [data] if isinstance(data, str | dict) else data
 
 
-class StoreSpec(_Model):
+class StoreSpec(_ReadModel):
     http: Annotated[
         tuple[HttpRead, ...],
         BeforeValidator(_listed, json_schema_input_type=HttpRead | list[HttpRead]),

@@ -89,7 +89,7 @@ class Sink(Protocol):
     def add(self, fact: Fact) -> None:
         """Take a fact, which the sink then owns and may change."""
 
-    def lend(self, key: RunKey, headers: dict[str, str]) -> None:
+    def client_credentials(self, key: RunKey, headers: dict[str, str]) -> None:
         """A client that was told of this run sent these headers, which its store read needs."""
 
     def dropped(self, reason: str) -> None:

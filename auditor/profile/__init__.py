@@ -7,9 +7,9 @@ touches a socket or a clock.
 document, schema, loading      YAML -> a validated, merged description
 expressions, functions         JMESPath, compiled, and the functions added to it
 vocabulary, routes, paths      the compiled parts of a `Profile` (in compiled)
-extractor, call, stream        one observer, one exchange, one stream; recorder writes their facts
+extractor, call, stream        one observer, one exchange, one stream; writer writes their facts
 followed                       the runs that one stream follows
-sieve, echo                    which frames and replies are worth decoding
+prefilter, echo                    which frames and replies are worth decoding
 interpreter                    stored records -> readings
 """
 

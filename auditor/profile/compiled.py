@@ -6,10 +6,10 @@ from auditor.model.facts import Broken
 from auditor.model.rules import Traits
 from auditor.model.statuses import FINISHED, Status
 from auditor.profile.expressions import Compiler, Expression
-from auditor.profile.faults import ProfileFault, at_key
+from auditor.profile.mistakes import ProfileFault, at_key
 from auditor.profile.paths import Pattern, Table
 from auditor.profile.routes import Route
-from auditor.profile.schema import Description, Store
+from auditor.profile.schema import Description, RecordSpec
 from auditor.profile.vocabulary import Vocabulary, as_attempt
 
 CREDENTIALS = ("authorization", "cookie", "x-api-key")
@@ -22,10 +22,10 @@ class Invariant:
     broken: Expression
 
 
-class Record:
+class RecordRules:
     """How to read a stored record."""
 
-    def __init__(self, store: Store, vocabulary: Vocabulary, compiler: Compiler) -> None:
+    def __init__(self, store: RecordSpec, vocabulary: Vocabulary, compiler: Compiler) -> None:
         self.vocabulary = vocabulary
         self.status = compiler.compile(store.status, "status")
         self.error_type = compiler.optional(store.error_type, "error_type")
@@ -74,7 +74,7 @@ class Profile:
             compiler = Compiler().defining(spec.define)
         with at_key("store"):
             stored = Vocabulary(spec.statuses, spec.store.statuses)
-            self.record = Record(spec.store, stored, compiler.seeing("record"))
+            self.record = RecordRules(spec.store, stored, compiler.seeing("record"))
         self.routes = []
         for title, route in spec.routes.items():
             with at_key("routes", title):

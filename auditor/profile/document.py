@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from auditor.profile.faults import ProfileFault
+from auditor.profile.mistakes import ProfileFault
 
 #: The most values in one profile, counting an alias each time it is used.
 MAX_VALUES = 50_000

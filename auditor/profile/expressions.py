@@ -14,8 +14,8 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.visitor import Options, TreeInterpreter
 
-from auditor.profile.faults import ProfileFault, at_key, suggest
 from auditor.profile.functions import ProfileFunctions
+from auditor.profile.mistakes import ProfileFault, at_key, suggest
 
 #: A node of the library's syntax tree: a `type`, `children` and perhaps a `value`.
 Node = Any

@@ -4,9 +4,9 @@ import re
 
 from auditor.model.facts import Gap
 from auditor.model.traffic import Exchange, Sink
-from auditor.profile.call import Call
 from auditor.profile.compiled import Profile
-from auditor.profile.recorder import Desk
+from auditor.profile.exchange import RouteExchange
+from auditor.profile.fact_writer import ExtractorState
 
 #: A tap reports blindness at most once in this many seconds.
 _BLIND_FOR = 0.1
@@ -17,21 +17,21 @@ _ORIGIN = re.compile(r"[A-Za-z]+://[^/?]*/?")
 class Extractor:
     def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
         self._tables = profile.tables
-        self._desk = Desk(profile, sink, caller_key)
+        self._shared = ExtractorState(profile, sink, caller_key)
 
     @property
     def matched(self) -> int:
         """How many requests matched a route."""
-        return self._desk.matched
+        return self._shared.matched
 
     @property
     def last_route(self) -> str:
         """The name of the route that matched last."""
-        return self._desk.last_route
+        return self._shared.last_route
 
     def rekey(self, caller_key: bytes) -> None:
         """Hash callers with another key from now on, as when the ledger's own arrives late."""
-        self._desk.rekey(caller_key)
+        self._shared.rekey(caller_key)
 
     def begin(self, method: str, target: str, at: float) -> Exchange | None:
         table = self._tables.get(method)
@@ -48,10 +48,10 @@ class Extractor:
             if match is None:
                 return None
         candidates = table.candidates[match.lastindex]
-        return Call(self._desk, method, candidates, match, at) if candidates else None
+        return RouteExchange(self._shared, method, candidates, match, at) if candidates else None
 
     def unobserved(self, reason: str) -> None:
-        self._desk.sink.dropped(reason)
+        self._shared.sink.dropped(reason)
 
     def blind(self, reason: str, at: float) -> None:
-        self._desk.sink.add(Gap(run_id="", begin=at, end=at + _BLIND_FOR, reason=reason))
+        self._shared.sink.add(Gap(run_id="", begin=at, end=at + _BLIND_FOR, reason=reason))

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from auditor.model.facts import RunKey, parts_of
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED
-from auditor.profile.vocabulary import Word
+from auditor.profile.vocabulary import ParsedStatus
 
 #: When all runs need a gap, it lasts this many seconds for each of them, and stands for any more
 #: frames in that time. So a stream's gaps cost about 100 facts a second, whatever its size.
 GAP_FOR_EACH = 0.01
 
 
-def is_active(word: Word | None) -> bool:
+def is_active(word: ParsedStatus | None) -> bool:
     return word is not None and bool(word[0]) and ACTIVE.issuperset(word[0])
 
 
@@ -25,7 +25,7 @@ class FollowedRun:
     since: float
     promises: bool
     starts: bool = False
-    word: Word | None = None
+    word: ParsedStatus | None = None
     attempt: str = ""
     #: Whether `word` may be another run's.
     guessed: bool = False
@@ -50,7 +50,7 @@ class FollowedRuns:
         self._runs: dict[RunKey, FollowedRun] = {}
         self._by_id: dict[str, dict[str, FollowedRun]] = {}
         #: How many of the runs have each last word.
-        self._words: Counter[Word | None] = Counter()
+        self._words: Counter[ParsedStatus | None] = Counter()
         #: When the latest gap for all of them ends, and the runs that may not have it.
         self.gap_ends = 0.0
         self._without_gap: dict[RunKey, FollowedRun] = {}
@@ -84,7 +84,7 @@ class FollowedRuns:
         self._without_gap.pop(run.key, None)
         self._count(run.word, -1)
 
-    def told(self, run: FollowedRun, word: Word, attempt: str, guessed: bool) -> None:
+    def told(self, run: FollowedRun, word: ParsedStatus, attempt: str, guessed: bool) -> None:
         if run.finished:
             self._without_gap[run.key] = run
         self._count(run.word, -1)
@@ -92,7 +92,7 @@ class FollowedRuns:
         self._count(word, +1)
 
     @property
-    def shared_word(self) -> Word | None:
+    def shared_word(self) -> ParsedStatus | None:
         """The last word of every run, if they all have the same."""
         return next(iter(self._words)) if len(self._words) == 1 else None
 
@@ -106,7 +106,7 @@ class FollowedRuns:
             self._without_gap[but.key] = but
         return [run for run in runs.values() if not run.finished]
 
-    def _count(self, word: Word | None, change: int) -> None:
+    def _count(self, word: ParsedStatus | None, change: int) -> None:
         self._words[word] += change
         if not self._words[word]:
             del self._words[word]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from auditor.profile.compiled import Profile
 from auditor.profile.document import read_yaml, write_yaml
-from auditor.profile.faults import ProfileFault, suggest
+from auditor.profile.mistakes import ProfileFault, suggest
 from auditor.profile.schema import Description
 from auditor.util.errors import UsageError
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from auditor.profile.faults import ProfileFault
+from auditor.profile.mistakes import ProfileFault
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ from auditor.model.facts import RunKey, scope_of
 from auditor.model.statuses import Status
 from auditor.profile import schema
 from auditor.profile.expressions import Compiler, Context, Expression, truthy
-from auditor.profile.faults import ProfileFault, at_key, suggest
+from auditor.profile.mistakes import ProfileFault, at_key, suggest
 from auditor.profile.paths import Pattern
-from auditor.profile.vocabulary import Vocabulary, Word, as_attempt, as_id, as_name
+from auditor.profile.vocabulary import ParsedStatus, Vocabulary, as_attempt, as_id, as_name
 
 #: The names that an expression may start from, by when they are known.
 OF_REQUEST = ("path", "query", "request", "request_headers")
@@ -31,7 +31,7 @@ def _scope(parts: tuple[tuple[str, str], ...]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Naming:
+class KeyRule:
     """Where a message has its run's key."""
 
     run: Expression | None
@@ -74,13 +74,13 @@ class Rule:
     codes: tuple[int, ...] = ()
     role: schema.Role | None = None
     #: Of frames only.
-    naming: Naming = Naming(None, {})
+    key_rule: KeyRule = KeyRule(None, {})
     at: Expression | None = None
 
     @property
     def reads(self) -> frozenset[str]:
         reads = _reads(self.status, self.error_type, self.attempt, self.when, self.at)
-        return reads | self.naming.reads if self.naming.run else reads
+        return reads | self.key_rule.reads if self.key_rule.run else reads
 
     def covers(self, code: int) -> bool:
         return code in self.codes if self.codes else 200 <= code < 300
@@ -88,7 +88,7 @@ class Rule:
     def fits(self, context: Context) -> bool:
         return self.when is None or truthy(self.when.get(context))
 
-    def word(self, context: Context) -> Word | None:
+    def word(self, context: Context) -> ParsedStatus | None:
         word = self.vocabulary.word(self.status.get(context)) if self.status else None
         return word or ((self.means, "") if self.means else None)
 
@@ -105,7 +105,7 @@ class Route:
     def __init__(
         self,
         name: str,
-        spec: schema.Route,
+        spec: schema.RouteSpec,
         prefix: str,
         key_parts: tuple[str, ...],
         vocabulary: Vocabulary,
@@ -136,18 +136,18 @@ class Route:
         in_path = {
             name: of_reply.compile(f"path.{name}") for name in parameters & {"run_id", *key_parts}
         }
-        by_default = Naming(in_path.get("run_id"), {name: in_path.get(name) for name in key_parts})
-        self.naming = _naming(spec, by_default, of_reply)
+        by_default = KeyRule(in_path.get("run_id"), {name: in_path.get(name) for name in key_parts})
+        self.key_rule = _key_rule(spec, by_default, of_reply)
         self.replies = tuple(self._replies(of_reply))
         self.frames = tuple(self._frames(of_frame))
         self._check_named()
         #: Whether some frames name no run, and so are about the one named last.
-        self.remembers = any(rule.naming.run is None for rule in self.frames)
+        self.remembers = any(rule.key_rule.run is None for rule in self.frames)
 
-        naming_reads = (self.naming.reads | _reads(self.rows)) - {"row"}
+        naming_reads = (self.key_rule.reads | _reads(self.rows)) - {"row"}
         #: Whether the run is known once the request, or else the reply's head, has been seen.
-        self.named_by_request = bool(self.naming.run) and naming_reads <= set(OF_REQUEST)
-        self.named_by_head = bool(self.naming.run) and naming_reads <= set(OF_HEAD)
+        self.named_by_request = bool(self.key_rule.run) and naming_reads <= set(OF_REQUEST)
+        self.named_by_head = bool(self.key_rule.run) and naming_reads <= set(OF_HEAD)
         reply_reads = frozenset().union(
             () if self.named_by_request else naming_reads, *(rule.reads for rule in self.replies)
         )
@@ -155,13 +155,13 @@ class Route:
         self.reads_reply = self.decodes_reply or "text" in reply_reads
         #: The names that are read on a stream; after the request; and at all.
         self.read_by_frames = _reads(self.subscribe, self.unsubscribe).union(
-            self.naming.reads if self.subscribe or self.unsubscribe else (),
+            self.key_rule.reads if self.subscribe or self.unsubscribe else (),
             *(rule.reads for rule in self.frames),
         )
         self.read_later = reply_reads | self.read_by_frames
         self.reads = self.read_later | naming_reads | _reads(self.when)
 
-    def _rule(self, saying: schema.Saying, when: str | None, compiler: Compiler) -> Rule:
+    def _rule(self, saying: schema.StatusRuleSpec, when: str | None, compiler: Compiler) -> Rule:
         return Rule(
             self._vocabulary,
             compiler.optional(saying.status, "status"),
@@ -194,42 +194,42 @@ class Route:
 
     def _frames(self, compiler: Compiler) -> Iterable[Rule]:
         # A run that the request or the head names is the stream's own, and needs no looking up.
-        in_frames = bool(self.naming.run and not self.naming.run.reads <= set(OF_HEAD))
-        by_default = Naming(self.naming.run if in_frames else None, self.naming.parts)
+        in_frames = bool(self.key_rule.run and not self.key_rule.run.reads <= set(OF_HEAD))
+        by_default = KeyRule(self.key_rule.run if in_frames else None, self.key_rule.parts)
         for index, frame in enumerate(self.spec.frames):
             with at_key("frames", index):
                 yield replace(
                     self._rule(frame, frame.when, compiler),
                     outcome=frame.outcome,
-                    naming=_naming(frame, by_default, compiler),
+                    key_rule=_key_rule(frame, by_default, compiler),
                     at=compiler.optional(frame.at, "at"),
                 )
 
     def _check_named(self) -> None:
-        namings = [self.naming, *(rule.naming for rule in self.frames)]
-        if not (any(naming.run for naming in namings) or self.subscribe):
+        namings = [self.key_rule, *(rule.key_rule for rule in self.frames)]
+        if not (any(key_rule.run for key_rule in namings) or self.subscribe):
             if self.spec.affects_others:
                 return
             raise ProfileFault("no run id: put {run_id} in the path, or add `run: body.id`")
-        for part in self.naming.parts:
-            if not any(naming.parts[part] for naming in namings):
+        for part in self.key_rule.parts:
+            if not any(key_rule.parts[part] for key_rule in namings):
                 raise ProfileFault(
                     f"the store read needs {{{part}}}: put it in the path, "
                     f"or add `key: {{{part}: body.{part}}}`"
                 )
 
 
-def _naming(spec: schema.Naming, by_default: Naming, compiler: Compiler) -> Naming:
+def _key_rule(spec: schema.KeyRuleSpec, by_default: KeyRule, compiler: Compiler) -> KeyRule:
     parts = dict(by_default.parts)
     for name, source in spec.key.items():
         if name not in parts:
             advice = suggest(name, parts) if parts else "remove it, or use it in `store`"
             raise ProfileFault(f"the store read has no {{{name}}}; {advice}", "key", name)
         parts[name] = compiler.compile(source, "key", name)
-    return Naming(compiler.optional(spec.run, "run") or by_default.run, parts)
+    return KeyRule(compiler.optional(spec.run, "run") or by_default.run, parts)
 
 
-def _check(spec: schema.Route) -> None:
+def _check(spec: schema.RouteSpec) -> None:
     """Refuse keys that would silently do nothing."""
     says = any(saying.status or saying.means for saying in (spec, *spec.replies))
     if not spec.request:

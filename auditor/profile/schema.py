@@ -42,19 +42,19 @@ class _Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-class Saying(_Model):
+class StatusRuleSpec(_Model):
     status: str | None = Field(None, description="expression: the engine's word for the status")
     means: Statuses = Field((), description="the status, or set of them, that is implied")
     error_type: str | None = Field(None, description="expression: the name of the error's type")
     attempt: str | None = Field(None, description="expression: as `store.attempt` would give it")
 
 
-class Naming(_Model):
+class KeyRuleSpec(_Model):
     run: str | None = Field(None, description="expression: the run id; by default path.run_id")
     key: dict[str, str] = Field({}, description="expressions: the other parts of the run's key")
 
 
-class Reply(Saying):
+class ReplySpec(StatusRuleSpec):
     """A special case of a route's reply. The first that fits is used."""
 
     code: Many[Annotated[int, Field(ge=200, le=599)]] = Field((), description="by default any 2xx")
@@ -63,7 +63,7 @@ class Reply(Saying):
     role: Choice[Role] | None = Field(None, description="the claim's role, if not the route's")
 
 
-class Frame(Saying, Naming):
+class FrameSpec(StatusRuleSpec, KeyRuleSpec):
     """One kind of frame on a stream. The first that fits is used."""
 
     when: str | None = Field(None, description="expression: whether this is such a frame")
@@ -73,12 +73,12 @@ class Frame(Saying, Naming):
     )
 
 
-class Route(Saying, Naming):
+class RouteSpec(StatusRuleSpec, KeyRuleSpec):
     request: Many[str] = Field(description="method and path, such as GET /runs/{run_id}")
     when: str | None = Field(None, description="expression: whether a request is this route's")
     role: Choice[Role] | None = Field(None, description="what the reply's status is to the client")
     rows: str | None = Field(None, description="expression: a list with one `row` for each run")
-    replies: tuple[Reply, ...] = ()
+    replies: tuple[ReplySpec, ...] = ()
     lag: Duration | None = Field(None, description="how far this route may trail the store")
     polls: bool = Field(True, description="false if clients fetch it for other than its status")
 
@@ -87,7 +87,7 @@ class Route(Saying, Naming):
     advisory: bool = Field(False, description="a cancel or suspend that the run may decline")
     affects_others: bool = Field(False, description="it may change runs that it does not name")
 
-    frames: tuple[Frame, ...] = ()
+    frames: tuple[FrameSpec, ...] = ()
     framing: Choice[Literal["sse", "records", "websocket"]] | None = Field(
         None, description="how frames are separated, in place of what the content type says"
     )
@@ -97,13 +97,13 @@ class Route(Saying, Naming):
     unsubscribe: str | None = Field(None, description="expression: the runs that it leaves")
 
 
-class Invariant(_Model):
+class InvariantSpec(_Model):
     kind: Choice[InvariantKind] = "step_contradiction"
     statuses: Statuses = Field((), description="the records to check; by default all finished")
     broken: str = Field(description="expression: true when the record breaks the invariant")
 
 
-class Store(StoreSpec):
+class RecordSpec(StoreSpec):
     status: str = Field("record.status", description="expression: the stored status")
     error_type: str | None = Field(None, description="expression: the stored error's type")
     run: str | None = Field(None, description="expression: the record's run id, to be checked")
@@ -112,7 +112,7 @@ class Store(StoreSpec):
     )
     first_attempt: int | None = Field(None, description="that value before any, if it is a counter")
     statuses: Words = Field({}, description="words that mean something else in the store")
-    invariants: dict[Name, Invariant] = Field({}, description="what a record must never show")
+    invariants: dict[Name, InvariantSpec] = Field({}, description="what a record must never show")
 
 
 class Pair(_Model):
@@ -132,9 +132,9 @@ class Description(_Model):
         "", pattern=r"^(/[!$-.0->@-z~]*)*$", description="a path that the engine is served under"
     )
     statuses: Words = Field({}, description="the engine's words, and the statuses that they mean")
-    routes: dict[Name, Route] = Field(min_length=1)
+    routes: dict[Name, RouteSpec] = Field(min_length=1)
     ignore: Many[str] = Field((), description="requests that only look like a route's")
-    store: Store
+    store: RecordSpec
     credentials: Many[HeaderName] = Field((), description="more headers that identify a caller")
     define: dict[str, str] = Field({}, description="functions of one argument, which is @")
 
@@ -151,7 +151,7 @@ class Description(_Model):
 def json_schema() -> dict[str, Any]:
     """The schema for editors. It requires no key, since a file may inherit any with `extends`."""
     schema = Description.model_json_schema()
-    for model in (schema, schema["$defs"]["Route"]):
+    for model in (schema, schema["$defs"]["RouteSpec"]):
         del model["required"]
     routes = schema["properties"]["routes"]["patternProperties"]
     for pattern, route in routes.items():

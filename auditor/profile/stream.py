@@ -6,11 +6,11 @@ could be any run's is a gap for each, or ends what they are owed.
 
 from auditor.model.facts import Ending, Refusal, RunKey
 from auditor.profile.expressions import Context, Expression
+from auditor.profile.fact_writer import ALL_RUNS, FactWriter
 from auditor.profile.followed import FollowedRun, FollowedRuns, is_active
-from auditor.profile.recorder import ALL_RUNS, Recorder
-from auditor.profile.routes import Naming, Rule
-from auditor.profile.sieve import sieve_for
-from auditor.profile.vocabulary import Word, as_id, as_time
+from auditor.profile.prefilter import prefilter_for
+from auditor.profile.routes import KeyRule, Rule
+from auditor.profile.vocabulary import ParsedStatus, as_id, as_time
 from auditor.util import jsontext
 
 #: The most runs followed on one stream. Beyond it, the one followed longest is let go.
@@ -25,11 +25,11 @@ _FEW = 8
 
 class Stream:
     def __init__(
-        self, recorder: Recorder, context: Context, own: RunKey | None, creates: bool
+        self, writer: FactWriter, context: Context, own: RunKey | None, creates: bool
     ) -> None:
         """`own` is the run that the request named. If it `creates` one, a frame will name it."""
-        self._recorder = recorder
-        self._route = route = recorder.route
+        self._writer = writer
+        self._route = route = writer.route
         self._context = context
         self._creates = creates and own is None
         self._runs = FollowedRuns()
@@ -45,10 +45,10 @@ class Stream:
         self._asked_for: set[RunKey] = set()
         #: When a frame that names no run last told of an ending.
         self._unnamed_at: float | None = None
-        self.sieve = sieve_for(route, None)
+        self.prefilter = prefilter_for(route, None)
         if own:
             promises = route.promises is not False
-            run = FollowedRun(own, recorder.id, recorder.began, promises, recorder.starts)
+            run = FollowedRun(own, writer.id, writer.began, promises, writer.starts)
             self._own = self._runs.add(run)
             self._ask_for(own)
 
@@ -76,32 +76,32 @@ class Stream:
             # The profile does not say how a client leaves, so this may be how.
             self._may_have_left(at)
         for run_id in left:
-            runs = self._find(route.naming, run_id)[1]
+            runs = self._find(route.key_rule, run_id)[1]
             for run in runs:
                 self._release(run, "client", at)
             if not runs:
                 self._may_have_left(at)
         for run_id in joined:
-            if key := route.naming.completed(run_id, self._context):
+            if key := route.key_rule.completed(run_id, self._context):
                 self._subscribe(key, at)
 
     def held(self) -> None:
-        """Record the recorder's `held_until` for each run that is owed an ending."""
+        """Record the writer's `held_until` for each run that is owed an ending."""
         for run in self._runs:
             if run.promises:
                 self._listener(run, run.since, None)
 
     def end(self, how: Ending, at: float, reason: str) -> None:
-        recorder, own = self._recorder, self._own
+        writer, own = self._writer, self._own
         implied = self._route.spec.clean_end
         if how == "server" and implied and own and not (own.at_rest or own.missed):
             word = implied, ""
-            recorder.claim(own.key, "frame", word, at, at, own.id, own.starts, seq=self._seq + 1)
+            writer.claim(own.key, "frame", word, at, at, own.id, own.starts, seq=self._seq + 1)
         if how == "lost":
             self._lose(reason, at)
         for run in self._runs:
             self._listener(run, at, how)
-        recorder.desk.sink.listener_ended(self._route.name, how, at - recorder.began)
+        writer.shared.sink.listener_ended(self._route.name, how, at - writer.began)
 
     def _decode(self, data: bytes, event: str) -> bool:
         context = self._context
@@ -117,11 +117,11 @@ class Stream:
         return True
 
     def _lose(self, reason: str, at: float) -> None:
-        self._recorder.desk.sink.dropped(reason)
+        self._writer.shared.sink.dropped(reason)
         if self._own:
-            self._recorder.gap([self._own.key], reason, at, at)
+            self._writer.gap([self._own.key], reason, at, at)
         elif not self._creates:
-            self._recorder.gap([ALL_RUNS], reason, at, at)
+            self._writer.gap([ALL_RUNS], reason, at, at)
 
     def _ids(self, expression: Expression | None) -> list[str]:
         found = expression.get(self._context) if expression else None
@@ -130,15 +130,17 @@ class Stream:
 
     # Whose frame it is
 
-    def _apply(self, rule: Rule, word: Word | None, at: float) -> None:
-        named = rule.naming.run.get(self._context) if rule.naming.run else None
+    def _apply(self, rule: Rule, word: ParsedStatus | None, at: float) -> None:
+        named = rule.key_rule.run.get(self._context) if rule.key_rule.run else None
         if named is None:
-            self._unnamed(rule, word, self._own or (None if rule.naming.run else self._latest), at)
+            self._unnamed(
+                rule, word, self._own or (None if rule.key_rule.run else self._latest), at
+            )
         elif not (run_id := as_id(named)):
             self._latest = None
             self._unnamed(rule, word, None, at)
         else:
-            key, runs = self._find(rule.naming, run_id)
+            key, runs = self._find(rule.key_rule, run_id)
             if key and not runs:
                 runs = [self._meet(key, at)]
             run = self._latest = runs[0] if len(runs) == 1 else None
@@ -147,18 +149,18 @@ class Stream:
             else:
                 self._unnamed(rule, word, None, at, among=runs)
 
-    def _find(self, naming: Naming, run_id: str) -> tuple[RunKey | None, list[FollowedRun]]:
+    def _find(self, key_rule: KeyRule, run_id: str) -> tuple[RunKey | None, list[FollowedRun]]:
         """The whole key, if the message gives it, and the followed runs that it may mean."""
-        key = naming.completed(run_id, self._context)
+        key = key_rule.completed(run_id, self._context)
         if key is None:
-            return None, self._runs.matching(run_id, naming.parts_in(self._context))
+            return None, self._runs.matching(run_id, key_rule.parts_in(self._context))
         run = self._runs.get(key)
         return key, [run] if run else []
 
     def _unnamed(
         self,
         rule: Rule,
-        word: Word | None,
+        word: ParsedStatus | None,
         likely: FollowedRun | None,
         at: float,
         among: list[FollowedRun] | None = None,
@@ -170,7 +172,7 @@ class Stream:
         if word and likely:
             self._claim(likely, rule, word, at, guessed=True)
         elif word:
-            self._recorder.desk.sink.dropped("no_run_id")
+            self._writer.shared.sink.dropped("no_run_id")
         if among == [] or not (rule.outcome or (word and not is_active(word))):
             return
         self._unnamed_at = at
@@ -186,29 +188,31 @@ class Stream:
                 self._stop_owing(self._own, "break", at)
 
     def _miss(self, runs: list[FollowedRun], begin: float, end: float) -> None:
-        self._recorder.gap([run.key for run in runs], UNNAMED, begin, end)
+        self._writer.gap([run.key for run in runs], UNNAMED, begin, end)
         for run in runs:
             run.missed = True
 
     # What it says
 
-    def _tell(self, run: FollowedRun, rule: Rule, word: Word | None, at: float) -> None:
+    def _tell(self, run: FollowedRun, rule: Rule, word: ParsedStatus | None, at: float) -> None:
         if word:
             self._claim(run, rule, word, at, guessed=False)
         if rule.outcome == "not_found":
-            stamp = self._recorder.stamp(run.key, run.since, at)
-            self._recorder.desk.sink.add(Refusal(reason="not_found", **stamp))
+            stamp = self._writer.stamp(run.key, run.since, at)
+            self._writer.shared.sink.add(Refusal(reason="not_found", **stamp))
         if rule.outcome:
             self._release(run, "timeout" if rule.outcome == "expired" else "break", at)
 
-    def _claim(self, run: FollowedRun, rule: Rule, word: Word, at: float, guessed: bool) -> None:
+    def _claim(
+        self, run: FollowedRun, rule: Rule, word: ParsedStatus, at: float, guessed: bool
+    ) -> None:
         context = self._context
         attempt = rule.attempt_in(context)
         if word == run.word and is_active(word) and attempt in ("", run.attempt):
             return
         self._seq += 1
         stated = as_time(rule.at.get(context)) if rule.at else None
-        self._recorder.claim(
+        self._writer.claim(
             run.key,
             "frame",
             word,
@@ -223,9 +227,9 @@ class Stream:
             guessed=guessed,
         )
         self._runs.told(run, word, attempt, guessed)
-        self._update_sieve()
+        self._update_prefilter()
 
-    def _update_sieve(self) -> None:
+    def _update_prefilter(self) -> None:
         """While all runs share one active word, a repeat is not news.
 
         That holds only where the client chose the runs. On any other stream a frame with that
@@ -233,7 +237,9 @@ class Stream:
         """
         shared = self._runs.shared_word
         chosen = self._own or (self._route.subscribe and not self._route.remembers)
-        self.sieve = sieve_for(self._route, shared if chosen and is_active(shared) else None)
+        self.prefilter = prefilter_for(
+            self._route, shared if chosen and is_active(shared) else None
+        )
 
     # Listeners
 
@@ -242,9 +248,9 @@ class Stream:
         if self._creates:
             self._creates = False
             promises = self._route.promises is not False
-            run = self._own = self._follow(key, self._recorder.began, promises, own=True)
+            run = self._own = self._follow(key, self._writer.began, promises, own=True)
             self._ask_for(key)
-            self._update_sieve()
+            self._update_prefilter()
         else:
             run = self._follow(key, at, bool(self._route.promises))
         if self._unnamed_at is not None and (run.promises or run is self._own):
@@ -265,18 +271,18 @@ class Stream:
         self._ask_for(key)
 
     def _follow(self, key: RunKey, since: float, promises: bool, own: bool = False) -> FollowedRun:
-        recorder = self._recorder
+        writer = self._writer
         if len(self._runs) >= MAX_RUNS:
             oldest = next(run for run in self._runs if run is not self._own)
             if not oldest.at_rest:
-                recorder.desk.sink.dropped("too_many_runs")
+                writer.shared.sink.dropped("too_many_runs")
             self._release(oldest, "client" if oldest.at_rest else "lost", since)
-        starts = own and recorder.starts
-        run = self._runs.add(FollowedRun(key, recorder.desk.new_id(since), since, promises, starts))
+        starts = own and writer.starts
+        run = self._runs.add(FollowedRun(key, writer.shared.new_id(since), since, promises, starts))
         if promises and not own:
             self._owed[key] = self._undoubted[key] = run
         self._listener(run, since, None)
-        self._update_sieve()
+        self._update_prefilter()
         return run
 
     def _release(self, run: FollowedRun, how: Ending, at: float) -> None:
@@ -288,12 +294,12 @@ class Stream:
         if run is self._latest:
             self._latest = None
         self._listener(run, at, how)
-        self._update_sieve()
+        self._update_prefilter()
 
     def _may_have_left(self, at: float) -> None:
         """The client may have left any subscription, so a silence on each is only suspected."""
         doubtful, self._undoubted = self._undoubted, {}
-        self._recorder.gap(list(doubtful), "unread_message", at, at)
+        self._writer.gap(list(doubtful), "unread_message", at, at)
 
     def _owe_nothing(self, how: Ending, at: float) -> None:
         """One of the subscriptions may have ended, and nothing says which."""
@@ -305,9 +311,9 @@ class Stream:
         """End the run's listener, and go on with one that is promised nothing."""
         if run.promises:
             self._listener(run, at, how)
-            run.id, run.since = self._recorder.desk.new_id(at), at
+            run.id, run.since = self._writer.shared.new_id(at), at
             run.promises = run.starts = False
             self._listener(run, at, None)
 
     def _listener(self, run: FollowedRun, at: float, how: Ending | None) -> None:
-        self._recorder.listener(run.key, run.id, run.promises, run.starts, run.since, at, how)
+        self._writer.listener(run.key, run.id, run.promises, run.starts, run.since, at, how)

@@ -9,7 +9,7 @@ from auditor.model.facts import MAX_ID, MAX_NAME
 from auditor.model.statuses import STATUSES, Status
 
 #: What a message said: the statuses that it may mean (none if unmapped), and its own spelling.
-Word = tuple[tuple[Status, ...], str]
+ParsedStatus = tuple[tuple[Status, ...], str]
 
 _NAME = re.compile(rf"[\w.:$-]{{1,{MAX_NAME}}}")
 _ATTEMPT = re.compile(r"[\w.:+-]{1,40}", re.ASCII)
@@ -68,7 +68,7 @@ class Vocabulary:
     def words(self) -> tuple[str, ...]:
         return tuple(native for native, statuses in self._meanings.items() if statuses)
 
-    def word(self, value: object) -> Word | None:
+    def word(self, value: object) -> ParsedStatus | None:
         if value is None:
             return None
         if not isinstance(value, str):

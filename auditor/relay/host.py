@@ -3,7 +3,7 @@
 import re
 
 from auditor.http.limits import Budget, Lost
-from auditor.http.messages import Reader, parse_request
+from auditor.http.messages import MessageReader, parse_request
 
 _HOST = re.compile(r"(\nhost:[ \t]*)[^\r\n]*", re.IGNORECASE | re.ASCII)
 
@@ -13,7 +13,7 @@ class HostRewriter:
 
     def __init__(self, host: str, budget: Budget) -> None:
         self._host = host
-        self._reader: Reader | None = Reader(self._head, lambda *_: None, budget)
+        self._reader: MessageReader | None = MessageReader(self._head, lambda *_: None, budget)
         self._reader.copying = False
         self._unsent = bytearray()
 

@@ -37,7 +37,7 @@ class Recording:
     exported: bool
     begin: float = inf
     end: float = 0.0
-    seen_until: float = 0.0
+    watermark: float = 0.0
     gaps: list[Span] = field(default_factory=list)
 
     def cover(self, begin: float, end: float) -> None:

@@ -13,8 +13,8 @@ from auditor.model.facts import Fact, Gap, dialect
 from auditor.model.rules import Limits
 from auditor.profile import Profile, builtin_names, load_profile, parse_profile
 from auditor.replay import format1
+from auditor.replay.har_facts import HarFacts
 from auditor.replay.history import History, Recording
-from auditor.replay.recorder import Recorder
 from auditor.report.export_format import Header, Ruling, Torn, is_export, items_of
 from auditor.report.summary import Report
 from auditor.util.errors import UsageError
@@ -39,7 +39,7 @@ class Loader:
     ) -> None:
         """`profile` and `limits` are what the user gave, which stand over what an export says."""
         self._history, self._report, self._profile, self._limits = history, report, profile, limits
-        self.recorder = Recorder(profile, history, report.dropped) if profile else None
+        self.recorder = HarFacts(profile, history, report.dropped) if profile else None
         self.recordings: list[Recording] = []
 
     def load(self, path: str, *, progress: bool) -> None:
@@ -74,7 +74,7 @@ class Loader:
         # Files that share an entry were saved from one unbroken recording.
         begin, end = min(r.begin for r in overlapping), max(r.end for r in overlapping)
         for part in overlapping:
-            part.begin, part.end, part.seen_until = begin, end, end
+            part.begin, part.end, part.watermark = begin, end, end
         self._report.requests = self.recorder.requests
         self._report.matched = self.recorder.extractor.matched
 
@@ -94,7 +94,7 @@ class Loader:
             given=self._limits,
             exported=True,
             end=header.taken,
-            seen_until=header.seen_until,
+            watermark=header.watermark,
         )
         self.recordings.append(recording)
         return recording

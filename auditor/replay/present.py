@@ -6,8 +6,8 @@ from collections import Counter
 
 from auditor.model.facts import RunKey
 from auditor.model.source import Source
+from auditor.replay.har_facts import Readings
 from auditor.replay.history import History
-from auditor.replay.recorder import Readings
 
 _AT_ONCE = 8
 #: Apart from every recorded caller, since "absent" is trusted for each credential on its own.

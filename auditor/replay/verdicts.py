@@ -20,8 +20,8 @@ from auditor.model.facts import (
     RunKey,
     encode_facts,
 )
+from auditor.replay.har_facts import Readings
 from auditor.replay.history import Recording
-from auditor.replay.recorder import Readings
 from auditor.replay.settled import assume_settled
 from auditor.report.export_format import Ruling, recorded_under
 
@@ -34,7 +34,7 @@ def _gaps(recordings: tuple[Recording, ...]) -> list[Gap]:
     for recording in sorted(recordings, key=lambda recording: recording.begin):
         if seen is not None and recording.begin > seen:
             spans.append(Span(seen, recording.begin, "between_recordings"))
-        seen = max(seen or 0.0, recording.seen_until)
+        seen = max(seen or 0.0, recording.watermark)
     return [span.as_fact() for span in merged(spans, recordings[-1].end)]
 
 
@@ -135,17 +135,17 @@ def verdict_on(
     if latest.given:
         limits = replace(limits, **latest.given)
 
-    now, seen_until = latest.end, max(recording.seen_until for recording in recordings)
+    now, watermark = latest.end, max(recording.watermark for recording in recordings)
     if played:
         # The judge allows for facts still on their way from another replica. A HAR has none.
-        seen_until += limits.skew
+        watermark += limits.skew
     if present:
-        facts = _with_present(facts, readings.final(present), seen_until, settled)
-        now = seen_until = max(now, facts[-1].end) + limits.skew
+        facts = _with_present(facts, readings.final(present), watermark, settled)
+        now = watermark = max(now, facts[-1].end) + limits.skew
     if settled and (extended := assume_settled(facts, traits, limits, now)):
         facts, now = extended
-        seen_until = now
-    judgement = judge(facts, _gaps(recordings), traits, limits, now, seen_until)
+        watermark = now
+    judgement = judge(facts, _gaps(recordings), traits, limits, now, watermark)
     return StoredRun(
         key=key,
         lines=encode_facts(facts) if judgement.anomalies or judgement.suspects else b"",

@@ -32,7 +32,7 @@ class Header(msgspec.Struct, kw_only=True):
     profile_text: str = ""
     limits: Limits
     taken: _Time
-    seen_until: _Time
+    watermark: _Time = msgspec.field(name="seen_until")
 
     def __post_init__(self) -> None:
         limits = self.limits
@@ -77,7 +77,7 @@ def header_lines(identity: Identity, fleet: Fleet, taken: float) -> bytes:
         profile_text=identity.profile_text,
         limits=identity.limits,
         taken=taken,
-        seen_until=min(fleet.seen_until, taken),
+        watermark=min(fleet.watermark, taken),
     )
     return msgspec.json.encode(header) + b"\n" + encode_facts(fleet.gaps)
 

@@ -18,13 +18,13 @@ from auditor.ledger import default_path, open_ledger
 from auditor.ledger.base import Identity, Ledger, Retention
 from auditor.live import settling
 from auditor.live.checker import Checker
-from auditor.live.chores import Chores
 from auditor.live.clock import Clock
-from auditor.live.link import Link
-from auditor.live.reader import Reader
+from auditor.live.ledger_writer import LedgerWriter
+from auditor.live.load_shedder import LoadShedder
 from auditor.live.recorder import Recorder
 from auditor.live.reporter import Reporter
-from auditor.live.steward import Steward
+from auditor.live.store_reader import StoreReader
+from auditor.live.task_supervisor import TaskSupervisor
 from auditor.model.facts import FORMAT, dialect
 from auditor.profile import Extractor, load_profile
 from auditor.relay import Relay
@@ -85,7 +85,7 @@ class Service:
         self._extractor: Extractor | None = None
         self._relay: Relay | None = None
         self._ready = False
-        self._chores = Chores(self.metrics)
+        self._tasks = TaskSupervisor(self.metrics)
 
     def activity(self) -> Activity:
         checks: Counter[str] = Counter()
@@ -101,14 +101,14 @@ class Service:
         )
 
     def switch(self, on: bool) -> None:
-        self._steward.switch(on)
+        self._shedder.switch(on)
 
     async def settled(self, timeout: float) -> bool:
         """Wait until the traffic so far has its verdicts. False if some run is still pending."""
         try:
             async with asyncio.timeout(timeout):
                 self._recorder.release_repeats()
-                await asyncio.shield(self._link.flush())
+                await asyncio.shield(self._writer.flush())
                 limits = self._options.limits
                 return await settling.verdicts(self.ledger, self._reader, limits, self.clock)
         except TimeoutError:
@@ -122,7 +122,7 @@ class Service:
         admin = serve_admin(self._options.admin, self._backend())
         self.admin = await self._stack.enter_async_context(admin)
         if self._options.webhook:
-            self._chores.start(lambda: self._webhook.run(self.ledger, self.clock.now))
+            self._tasks.start(lambda: self._webhook.run(self.ledger, self.clock.now))
         if isinstance(self._options, ProxyOptions) and self._relay:
             self._stack.push_async_callback(self._relay.drain, self._options.drain)
         self._ready = True
@@ -141,7 +141,7 @@ class Service:
                     await asyncio.sleep(1)
                     await asyncio.to_thread(known.reload)
 
-            self._chores.start(reload)
+            self._tasks.start(reload)
         if traces_wanted():
             from auditor.signals.traces import Traces
 
@@ -185,7 +185,7 @@ class Service:
             profile_text=profile.text,
             limits=limits,
         )
-        reader = self._reader = Reader(
+        reader = self._reader = StoreReader(
             source,
             profile,
             rate=options.max_reads,
@@ -196,9 +196,9 @@ class Service:
         )
         stamp = origin(dialect(profile.digest), limits, identity.replica)
         recorder = self._recorder = Recorder(stamp, reader, limits, metrics)
-        link = self._link = Link(ledger, identity, recorder, reader, clock, metrics)
+        writer = self._writer = LedgerWriter(ledger, identity, recorder, reader, clock, metrics)
         checker = self._checker = Checker(
-            *(ledger, identity, profile.traits, link, reader, reporter),
+            *(ledger, identity, profile.traits, writer, reader, reporter),
             read_timeout=options.store_timeout,
             clock=clock,
             metrics=metrics,
@@ -206,24 +206,24 @@ class Service:
         retention = Retention(
             runs=options.retention, anomalies=options.anomaly_retention, size=options.ledger_size
         )
-        steward = self._steward = Steward(
-            *(ledger, link, recorder, reader, checker),
+        shedder = self._shedder = LoadShedder(
+            *(ledger, writer, recorder, reader, checker),
             retention=retention,
             limits=limits,
             clock=clock,
             metrics=metrics,
         )
         self._stack.push_async_callback(self._stop_audit)
-        await link.start(_FIRST_FLUSH)
-        for work in (link.run, checker.run, steward.watch_load, steward.watch_ledger):
-            self._chores.start(work)
+        await writer.start(_FIRST_FLUSH)
+        for work in (writer.run, checker.run, shedder.watch_load, shedder.watch_ledger):
+            self._tasks.start(work)
 
     async def _stop_audit(self) -> None:
-        await self._chores.stop()
+        await self._tasks.stop()
 
         async def hand_over() -> None:
             await asyncio.gather(self._reader.finish(), self._checker.finish())
-            await self._link.leave()
+            await self._writer.leave()
 
         last = asyncio.create_task(hand_over())
         await asyncio.wait([last], timeout=_LAST_FLUSH)
@@ -231,9 +231,11 @@ class Service:
 
     async def _start_relay(self, options: ProxyOptions) -> None:
         metrics = self.metrics
-        extractor = self._extractor = Extractor(self.profile, self._recorder, self._link.caller_key)
-        self._link.on_caller_key = extractor.rekey
-        relay = self._relay = self._steward.relay = Relay(
+        extractor = self._extractor = Extractor(
+            self.profile, self._recorder, self._writer.caller_key
+        )
+        self._writer.on_caller_key = extractor.rekey
+        relay = self._relay = self._shedder.relay = Relay(
             options.upstream,
             extractor,
             self.clock.now,
@@ -251,8 +253,8 @@ class Service:
         )
         metrics.sample("requests", "Requests seen.", lambda: relay.requests)
         metrics.sample("matched_requests", "Requests on a route.", lambda: extractor.matched)
-        self._chores.start(
-            lambda: self._steward.warn_if_blind(lambda: extractor.matched, self.profile.name)
+        self._tasks.start(
+            lambda: self._shedder.warn_if_blind(lambda: extractor.matched, self.profile.name)
         )
 
     def watching(self) -> dict[str, str]:

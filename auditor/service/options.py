@@ -123,7 +123,7 @@ class WorkerOptions(JudgeOptions, LedgerOptions):
     write_token: SecretStr | None = Field(None, description="the token for posting claims")
     public_url: HttpUrl | None = Field(None, description="the admin port's address, for links")
     trace_url: Annotated[HttpUrl, AfterValidator(_trace_link)] | None = Field(
-        None, description="a link to a trace, with {trace_id} in it"
+        None, description="a writer to a trace, with {trace_id} in it"
     )
     webhook: HttpUrl | None = Field(None, description="where to post each anomaly as a CloudEvent")
     webhook_secret: SecretStr | None = Field(None, description="its signing secret, whsec_...")

@@ -79,7 +79,7 @@ def open_source(
 
         return FilesSource(_path(location), spec.files, timeout)
     if kind == "log" and spec.log:
-        from auditor.store.log import LogSource
+        from auditor.store.log_file import LogSource
 
         return LogSource(_path(location), spec.log, timeout)
     forms = ", or ".join(_FORMS[name] for name in spec.kinds)

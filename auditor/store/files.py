@@ -14,7 +14,7 @@ from auditor.model.source import Fetched
 from auditor.model.store_spec import FilesRead
 from auditor.model.template import fill, pieces
 from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable, too_large
-from auditor.store.listing import Listing
+from auditor.store.folder_listing import Listing
 from auditor.util import jsontext
 from auditor.util.errors import UsageError
 

@@ -13,7 +13,7 @@ from typing import cast
 
 from auditor.http.codings import WholeBody
 from auditor.http.limits import MAX_HEAD, Budget, Lost
-from auditor.http.messages import Fields, Reader, parse_reply, plain_reply
+from auditor.http.messages import Fields, MessageReader, parse_reply, plain_reply
 from auditor.util.origin import Origin, explain
 
 MAX_CONNECTIONS = 64
@@ -58,7 +58,7 @@ class _Connection(asyncio.Protocol):
     def __init__(self, budget: Budget) -> None:
         self._loop = asyncio.get_running_loop()
         self._budget = budget
-        self._reader = Reader(self._head, self._piece, budget)
+        self._reader = MessageReader(self._head, self._piece, budget)
         self._reply: asyncio.Future[tuple[int, bytes]] | None = None
         self._body: WholeBody | None = None
         self._timer: asyncio.TimerHandle | None = None

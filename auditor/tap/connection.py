@@ -8,7 +8,7 @@ from auditor.http.limits import MAX_HEAD, MAX_PIPELINE, Budget, Lost
 from auditor.http.messages import (
     UNTIL_CLOSE,
     Fields,
-    Reader,
+    MessageReader,
     parse_reply,
     parse_request,
     plain_reply,
@@ -33,7 +33,7 @@ _HTTP_OPENING = re.compile(rb"[\r\n]*[A-Z-]+ +(?:[/*]|https?:)")
 _HARMLESS = ("not_http", "upgrade")
 
 
-class Watch:
+class TapState:
     """What all the taps of one relay share."""
 
     def __init__(self, observer: Observer, budget: Budget | None = None) -> None:
@@ -72,10 +72,10 @@ class Watch:
 class Tap:
     """Is told what each side sent and how it left. No method raises."""
 
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
-        self._requests = Reader(self._request_head, self._request_body, watch.budget)
-        self._replies = Reader(self._reply_head, self._reply_body, watch.budget)
+    def __init__(self, shared: TapState) -> None:
+        self._shared = shared
+        self._requests = MessageReader(self._request_head, self._request_body, shared.budget)
+        self._replies = MessageReader(self._reply_head, self._reply_body, shared.budget)
         #: The method and call of each request whose reply is not complete, oldest first.
         self._pending: list[tuple[str, Call | None]] = []
         self._sending: Call | None = None
@@ -128,7 +128,7 @@ class Tap:
                         how: Ending = "client" if self._client_done else "server"
                         call.whole_reply(int(plain[1]), data[:end], data[end:], how, at)
                         if call.lost == "shed":
-                            self._watch.blind("shed", at)
+                            self._shared.blind("shed", at)
                     del pending[0]
                     return
             if not self._over:
@@ -175,9 +175,9 @@ class Tap:
 
     def _known_request(self, data: bytes, at: float) -> bool:
         """Take a request that has been seen before, byte for byte."""
-        watch = self._watch
-        known = watch.known.get(data) if len(data) <= _KNOWN_LONGEST else None
-        if known is None or self._pending or self._spoke_unasked or watch.shedding:
+        shared = self._shared
+        known = shared.known.get(data) if len(data) <= _KNOWN_LONGEST else None
+        if known is None or self._pending or self._spoke_unasked or shared.shedding:
             return False
         if at < self._held_until:
             return False
@@ -186,8 +186,8 @@ class Tap:
         if repeater:
             if (exchange := repeater(at)) is None:
                 return False
-            call = Call(exchange, watch.budget)
-        watch.requests += 1
+            call = Call(exchange, shared.budget)
+        shared.requests += 1
         self.used = True
         self._pending.append((method, call))
         return True
@@ -206,9 +206,9 @@ class Tap:
             if length:
                 call.request_body(data[end:], True, at)
             if repeater := call.repeater():
-                self._watch.remember(data, method, repeater)
-        elif not self._watch.shedding:
-            self._watch.remember(data, method, None)
+                self._shared.remember(data, method, repeater)
+        elif not self._shared.shedding:
+            self._shared.remember(data, method, None)
         return True
 
     def _begin(self, method: str, target: str, began: float) -> Call | None:
@@ -219,12 +219,12 @@ class Tap:
             # That may have been the reply to this request, so no later pairing is certain.
             raise Lost("malformed")
         self.used = True
-        watch = self._watch
-        watch.requests += 1
-        exchange = watch.observer.begin(method, target, began)
-        call = None if exchange is None else Call(exchange, watch.budget)
+        shared = self._shared
+        shared.requests += 1
+        exchange = shared.observer.begin(method, target, began)
+        call = None if exchange is None else Call(exchange, shared.budget)
         self._pending.append((method, call))
-        if call and watch.shedding:
+        if call and shared.shedding:
             call.end("lost", self._at, "shed")
             return None
         if call and self._at < self._held_until:
@@ -270,7 +270,7 @@ class Tap:
     def _reply_body(self, data: bytes, last: bool) -> None:
         if call := self._receiving:
             at = self._at
-            if self._watch.shedding and len(data) > _FLOOD and call.streaming:
+            if self._shared.shedding and len(data) > _FLOOD and call.streaming:
                 call.end("lost", at, "shed")
             call.reply_body(data, last, at)
             if self._upgraded:
@@ -279,7 +279,7 @@ class Tap:
                 call.end("client" if self._client_done else "server", at)
             if call.lost == "shed":
                 # Nothing is known of this reply, not even which runs it tells of.
-                self._watch.blind("shed", at)
+                self._shared.blind("shed", at)
         if last:
             self._receiving = None
             del self._pending[0]
@@ -302,20 +302,20 @@ class Tap:
 
     def _moved(self, at: float) -> None:
         if self._lost not in _HARMLESS:
-            self._watch.blind(self._lost, at)
+            self._shared.blind(self._lost, at)
 
     def _abandon(self, error: Exception, at: float) -> None:
         if not isinstance(error, Lost):
-            self._watch.fault(error)
+            self._shared.fault(error)
         if self._lost:
             return
         self._lost = self._reason(error)
         self._end_all("lost", at, self._lost)
         try:
-            self._watch.observer.unobserved(self._lost)
+            self._shared.observer.unobserved(self._lost)
             self._moved(at)
         except Exception as another:
-            self._watch.fault(another)
+            self._shared.fault(another)
 
     def _reason(self, error: Exception) -> str:
         if not isinstance(error, Lost):

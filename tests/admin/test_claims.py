@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.admin.claims import MAX_BYTES, MAX_CLAIMS, ClaimReader
+from auditor.admin.posted_claims import MAX_BYTES, MAX_CLAIMS, ClaimReader
 from auditor.admin.problem import Problem
 from auditor.model.facts import decode_facts, encode_facts
 from auditor.profile import load_profile

@@ -9,7 +9,7 @@ from auditor.model.findings import KINDS, Reason
 from auditor.model.rules import Traits
 from auditor.report.page import words
 from auditor.report.page.drawing import CHIP_HEIGHT, CHIP_WIDTH, draw
-from auditor.report.page.events import MAX_EVENTS, events_of
+from auditor.report.page.timeline_events import MAX_EVENTS, events_of
 from tests.admin.bench import LIMITS, lie, stored, told
 
 

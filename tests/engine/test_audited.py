@@ -8,7 +8,7 @@ import pytest
 
 from auditor.tools.demo.stage import Stage, tell
 from auditor.tools.demo.stories import MORE_STORIES, STORIES
-from auditor.tools.demo.traffic import visit
+from auditor.tools.demo.visitors import visit
 from auditor.tools.engine.faults import FAULTS
 from tests.support.processes import auditor, engine, eventually, fetch
 

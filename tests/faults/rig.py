@@ -100,7 +100,7 @@ def finished(url):
         time.sleep(0.5)
         audit = read(url)
         pending = any(map(is_open, audit.runs.values()))
-        return audit.fleet.seen_until > wait and not pending and audit
+        return audit.fleet.watermark > wait and not pending and audit
 
     return eventually(probe, 60, "pending checks to finish")
 
@@ -115,7 +115,7 @@ def assert_recovers(proxies, earlier):
         time.sleep(0.5)
         # A replica that is dead and has not yet lapsed is a gap to come.
         lately, audit = time.time() - 1, read(ledger)
-        return audit.fleet.seen_until > lately and not audit.has_gap(lately, float("inf"))
+        return audit.fleet.watermark > lately and not audit.has_gap(lately, float("inf"))
 
     eventually(clear_of_gaps, what="the last gap to end")
     with flowing(urls(proxies)) as later:

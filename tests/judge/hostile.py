@@ -99,7 +99,7 @@ class Hostile(World):
                 self.rng.choice([0.1, 0.6, 8]),
             )
             if fault == "blind":
-                self.lose_sight(self.now() - 0.1, self.now() + length + 0.1)
+                self.record_gap(self.now() - 0.1, self.now() + length + 0.1)
             setattr(self, fault, True)
             await asyncio.sleep(length)
             setattr(self, fault, False)

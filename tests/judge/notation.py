@@ -2,7 +2,7 @@
 
     final=failed first_attempt=1 | 10 result failed; 10.01-10.02 stored running attempt=2
 
-Before the bar: traits, limits, `now` and `seen_until`. After it, facts: a time or an interval, a
+Before the bar: traits, limits, `now` and `watermark`. After it, facts: a time or an interval, a
 word from `_FACTS`, that word's value, and other fields as `name=value`, or `name` if true.
 """
 
@@ -90,7 +90,7 @@ def judged(text):
         msgspec.convert(terms, Traits),
         msgspec.convert(LIMITS | terms, Limits, strict=False),
         now,
-        float(terms.get("seen_until", now)),
+        float(terms.get("watermark", now)),
     )
 
 

@@ -208,7 +208,7 @@ async def test_a_gap_does_not_leave_a_lying_run_consistent(world):
     (run,) = runs_through(world, 1)
     run.store("running")
     await run.sse()
-    world.lose_sight(world.now() + 1, world.now() + 1.1)
+    world.record_gap(world.now() + 1, world.now() + 1.1)
     await asyncio.sleep(5)
     run.store("completed")
     await asyncio.sleep(LATER)

@@ -331,7 +331,7 @@ def test_a_gap_matters_only_where_it_could_hide_something(kind):
 
 @pytest.mark.parametrize("kind", PROOFS)
 def test_no_anomaly_until_every_replica_has_passed_its_proof(kind):
-    judgement = judged("now=13.5 seen_until=13.4 " + STRICT + PROOFS[kind])
+    judgement = judged("now=13.5 watermark=13.4 " + STRICT + PROOFS[kind])
     assert (judgement.verdict, judgement.anomalies) == ("pending", [])
     assert judgement.due_at == pytest.approx(13.55)
 
@@ -443,7 +443,7 @@ def test_a_new_attempt_settles_a_claim_at_once():
 
 
 def test_no_suspect_until_every_replica_has_passed_it_by_the_skew():
-    facts = "now=12.1 seen_until={} | 10 result completed; 12 stored failed"
+    facts = "now=12.1 watermark={} | 10 result completed; 12 stored failed"
     assert (result(facts.format(12.03)), result(facts.format(12.06))) == (
         "pending",
         "wrong_outcome?retry",

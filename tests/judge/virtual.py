@@ -102,7 +102,7 @@ class MemoryLedger:
             spans = (Span(gap.begin, gap.until, gap.reason) for gap in gaps)
             tables.spans = merged([*tables.spans, *spans], flushed)
         tables.flushed[self._name], tables.signs[self._name] = flushed, signs
-        return Fleet(seen_until=min(tables.flushed.values()), gaps=tables.gaps, signs=tables.signs)
+        return Fleet(watermark=min(tables.flushed.values()), gaps=tables.gaps, signs=tables.signs)
 
     async def lease(self, now, until, limit):
         tables, leases = self._tables, []

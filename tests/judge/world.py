@@ -15,10 +15,10 @@ import msgspec
 from auditor.judge import describe, judge, ordered, origin
 from auditor.ledger.base import Identity
 from auditor.live.checker import Checker
-from auditor.live.link import Link
-from auditor.live.reader import Reader
+from auditor.live.ledger_writer import LedgerWriter
 from auditor.live.recorder import Recorder
 from auditor.live.reporter import Reporter
+from auditor.live.store_reader import StoreReader
 from auditor.model.facts import FORMAT, dialect
 from auditor.model.rules import Limits
 from auditor.model.source import Fetched
@@ -49,16 +49,16 @@ class Proxy:
             limits=limits,
         )
         ledger = virtual.MemoryLedger(tables, delay)
-        reader = Reader(
+        reader = StoreReader(
             world, profile, rate=max_reads, own_credentials=True, limits=limits, **shared
         )
         stamp = origin(dialect(profile.digest), limits, name)
         self.recorder = Recorder(stamp, reader, limits, self.metrics)
-        link = Link(ledger, identity, self.recorder, reader, **shared)
-        parts = ledger, identity, profile.traits, link, reader, Reporter(self.metrics)
+        writer = LedgerWriter(ledger, identity, self.recorder, reader, **shared)
+        parts = ledger, identity, profile.traits, writer, reader, Reporter(self.metrics)
         checker = Checker(*parts, read_timeout=1, **shared)
         self.extractor = Extractor(profile, self.recorder, b"key")
-        self.tasks = [asyncio.create_task(work()) for work in (link.run, checker.run)]
+        self.tasks = [asyncio.create_task(work()) for work in (writer.run, checker.run)]
 
 
 class World:
@@ -91,9 +91,9 @@ class World:
         record = None if self.redeploying else self.records.get(key[0])
         return Fetched("found", record) if record else Fetched("absent")
 
-    def lose_sight(self, begin, end):
+    def record_gap(self, begin, end):
         for proxy in self.proxies:
-            proxy.recorder.lose_sight(begin, end, "shed")
+            proxy.recorder.record_gap(begin, end, "shed")
 
     def assert_sound(self):
         for proxy in self.proxies:

@@ -46,9 +46,9 @@ async def test_each_replica_gets_the_signs_of_the_others(replica):
 async def test_the_slowest_live_replica_sets_seen_until(replica):
     a, b = await replica("a"), await replica("b")
     now = b.joined.now
-    assert (await a.append([], [], now + 10)).seen_until <= now
-    assert (await b.append([], [], now + 5)).seen_until == now + 5
-    assert (await b.append([], [], now + 20)).seen_until == now + 10
+    assert (await a.append([], [], now + 10)).watermark <= now
+    assert (await b.append([], [], now + 5)).watermark == now + 5
+    assert (await b.append([], [], now + 20)).watermark == now + 10
 
 
 async def test_a_killed_replica_holds_the_rest_back_until_it_lapses(replica):
@@ -57,7 +57,7 @@ async def test_a_killed_replica_holds_the_rest_back_until_it_lapses(replica):
     await killed.append([], [], flushed)
     await outlive_lapse()
     fleet = await beat(a)
-    assert fleet.seen_until > flushed + LAPSE
+    assert fleet.watermark > flushed + LAPSE
     assert covers(fleet, flushed, flushed + LAPSE)
     assert (await beat(a)).gaps == fleet.gaps
 
@@ -86,8 +86,8 @@ async def test_a_replica_that_may_still_relay_is_a_gap_until_it_is_back(
     cut_off = await silent(replica, monkeypatch, *place)
     assert await gap_grows(a)
     fleet = await beat(a)
-    assert fleet.seen_until > time.time() - LAPSE
-    assert covers(fleet, fleet.now - LAPSE, fleet.seen_until - 0.01)
+    assert fleet.watermark > time.time() - LAPSE
+    assert covers(fleet, fleet.now - LAPSE, fleet.watermark - 0.01)
     assert [lease.key[0] for lease in await a.lease(5, 6, 10)] == ["pinned"]
     await beat(cut_off)
     assert not await gap_grows(a)
@@ -116,20 +116,20 @@ async def test_a_replica_that_comes_back_leaves_a_gap_for_its_whole_silence(repl
     await paused.append([], [], back)
     fleet = await beat(a)
     assert covers(fleet, paused.joined.now, back - 0.01)
-    assert fleet.seen_until == back or fleet.now - back > LAPSE
+    assert fleet.watermark == back or fleet.now - back > LAPSE
 
 
 async def test_after_an_outage_the_first_back_waits_for_the_others(replica):
     a, b = await replica("a", lapse=LAPSE), await replica("b", lapse=LAPSE)
     await outlive_lapse()
-    assert (await beat(a)).seen_until <= b.joined.now
+    assert (await beat(a)).watermark <= b.joined.now
 
 
 async def test_leaving_while_another_lives_leaves_no_gap(replica):
     a, b = await replica("a"), await replica("b", lapse=5)
     await b.leave(time.time())
     fleet = await a.append([], [], FAR)
-    assert (fleet.gaps, fleet.seen_until) == ([], FAR)
+    assert (fleet.gaps, fleet.watermark) == ([], FAR)
     await replica("c")
     assert (await beat(a)).gaps == []
 
@@ -198,7 +198,7 @@ async def test_a_reader_sees_the_latest_identity_and_what_was_missed(replica, ur
     latest, fleet = await reader.describe()
     await reader.close()
     assert latest == identity("b", "d2")
-    assert fleet.seen_until == flushed
+    assert fleet.watermark == flushed
     assert covers(fleet, 1, 2) and covers(fleet, flushed, flushed + LAPSE)
     assert fleet.caller_key == b""
 

@@ -242,7 +242,7 @@ async def test_services_share_nothing(ledger, replica, service):
     await judged(ledger, ["r"], anomalies=[anomaly("r")], outbox=True)
     await ledger.append([entry("due")], [gap(1, 2)], 1)
     fleet = await other.append([], [], 5)
-    assert (fleet.gaps, fleet.mixed, fleet.seen_until) == ([], False, 5)
+    assert (fleet.gaps, fleet.mixed, fleet.watermark) == ([], False, 5)
     assert await other.runs("r") == await other.lease(9, 10, 9) == []
     assert await other.take_events(9, 10, 9) == [run async for run in other.scan()] == []
     assert (await other.anomalies(Query())).findings == []

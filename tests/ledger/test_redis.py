@@ -11,7 +11,7 @@ import pytest
 
 from auditor.ledger import open_ledger, probe_ledger
 from auditor.ledger.base import LedgerError, Query, Retention
-from auditor.ledger.redis import connection
+from auditor.ledger.redis import client as redis_client
 from auditor.ledger.redis.keys import CLUSTER_SHARDS
 from auditor.model.findings import Anomaly
 from auditor.util.errors import UsageError
@@ -103,7 +103,7 @@ async def test_tls_checks_the_certificate(tmp_path):
 
 
 async def test_a_frozen_server_times_out_and_loses_nothing(server, replica, monkeypatch):
-    monkeypatch.setattr(connection, "TIMEOUT", 0.5)
+    monkeypatch.setattr(redis_client, "TIMEOUT", 0.5)
     ledger = await replica("a")
     with server.frozen(), pytest.raises(LedgerError) as caught:
         await ledger.append([entry("r")], [], time.time())

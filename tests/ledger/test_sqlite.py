@@ -259,7 +259,7 @@ async def test_a_step_of_the_wall_clock_does_not_part_two_replicas(replica, monk
     second = await replica("second")
     assert 0 <= second.joined.now - first.joined.now < 30
     fleet = await second.append([], [], FAR)
-    assert (fleet.gaps, fleet.seen_until <= first.joined.now) == ([], True)
+    assert (fleet.gaps, fleet.watermark <= first.joined.now) == ([], True)
 
 
 @pytest.mark.parametrize(("step", "moved"), [(3600, 3600), (-3600, 0)])

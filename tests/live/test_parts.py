@@ -3,13 +3,13 @@
 import asyncio
 import time
 
-from auditor.live.allowance import Allowance
-from auditor.live.chores import Chores
 from auditor.live.clock import Clock
+from auditor.live.rate_limiter import RateLimiter
 from auditor.live.sign_tracker import SignTracker
+from auditor.live.task_supervisor import TaskSupervisor
 from auditor.model.findings import Signs
 from auditor.signals.metrics import Metrics
-from auditor.util.recent import Recent
+from auditor.util.bounded_cache import BoundedCache
 
 
 def granted(allowance, now, *, urgent=True):
@@ -17,28 +17,28 @@ def granted(allowance, now, *, urgent=True):
 
 
 def test_no_second_holds_more_reads_than_the_cap():
-    allowance = Allowance(100)
+    allowance = RateLimiter(100)
     assert [granted(allowance, now) for now in (10, 10.5, 10.99, 11.01)] == [100, 0, 0, 100]
 
 
 def test_routine_reads_leave_room_for_urgent_ones():
-    allowance = Allowance(100)
+    allowance = RateLimiter(100)
     assert (granted(allowance, 10, urgent=False), granted(allowance, 10)) == (80, 20)
 
 
 def test_a_cap_below_one_a_second():
-    allowance = Allowance(0.5)
+    allowance = RateLimiter(0.5)
     assert [granted(allowance, now, urgent=False) for now in (10, 11.5, 12.1)] == [1, 0, 1]
 
 
 def test_a_failing_store_is_only_probed():
-    allowance = Allowance(1000)
+    allowance = RateLimiter(1000)
     allowance.failures = 50
     assert granted(allowance, 10) == 10
 
 
 def test_recent_keeps_the_newest_and_counts_the_rest():
-    table = Recent(10)
+    table = BoundedCache(10)
     forgotten = sum(table.put(n, str(n)) for n in range(103))
     kept = [n for n in range(103) if table.get(n)]
     assert (kept, forgotten) == (list(range(95, 103)), 95)
@@ -72,7 +72,7 @@ async def test_work_that_fails_is_counted_and_started_again():
         recovered.set()
 
     metrics, recovered = Metrics({}), asyncio.Event()
-    chores = Chores(metrics)
+    chores = TaskSupervisor(metrics)
     chores.start(work)
     await asyncio.wait_for(recovered.wait(), 30)
     await chores.stop()

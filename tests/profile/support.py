@@ -65,7 +65,7 @@ class Wire:
         self.extractor = Extractor(profile_of(profile), self, caller_key)
         self.now, self._taken = NOW, 0
 
-    def lend(self, key, headers):
+    def client_credentials(self, key, headers):
         self.lent.append((key, headers))
 
     def listener_ended(self, route, how, seconds):

@@ -78,7 +78,14 @@ def test_each_example_on_the_page_loads(example):
 
 @pytest.mark.parametrize(
     "model",
-    [schema.Description, schema.Route, schema.Reply, schema.Frame, schema.Store, schema.Invariant],
+    [
+        schema.Description,
+        schema.RouteSpec,
+        schema.ReplySpec,
+        schema.FrameSpec,
+        schema.RecordSpec,
+        schema.InvariantSpec,
+    ],
 )
 def test_the_page_has_every_key(model):
     assert [key for key in model.model_fields if f"`{key}`" not in PAGE] == []

@@ -35,7 +35,7 @@ def write_export(path, facts, lie_every=LIE_EVERY):
     runs, who = facts // 4, identity()
     end = T0 + runs / 100 + 60
     with open(path, "wb") as out:
-        out.write(header_lines(who, Fleet(seen_until=end, gaps=[]), end))
+        out.write(header_lines(who, Fleet(watermark=end, gaps=[]), end))
         for number in range(runs):
             at = T0 + number / 100
             run = {"run_id": _run_id(number), "origin": dialect(who.digest) + who.replica}

@@ -38,13 +38,13 @@ def lie(run="r", origin=ORIGIN):
     return [told(10, "completed", run, origin=origin), *readings]
 
 
-def export(*timelines, who=WHO, taken=100.0, seen_until=None, gaps=()):
+def export(*timelines, who=WHO, taken=100.0, watermark=None, gaps=()):
     runs = []
     for facts in timelines:
         found = judge(facts, gaps, Traits(), who.limits, taken, taken)
         ruling = {"verdict": found.verdict, "reason": found.reason, "anomalies": found.anomalies}
         runs.append(StoredRun(key=facts[0].key, lines=encode_facts(facts), **ruling))
-    return export_runs(who, Fleet(seen_until=seen_until or taken, gaps=list(gaps)), runs, taken)
+    return export_runs(who, Fleet(watermark=watermark or taken, gaps=list(gaps)), runs, taken)
 
 
 def test_format_1_still_opens(replay):
@@ -141,7 +141,7 @@ def test_the_clock_runs_only_as_far_as_the_proxy_saw(replay, file):
         read(71, "failed"),
     ]
     assert replay(file(export(facts))).kinds == [("r", "stale_final")]
-    assert replay(file(export(facts, seen_until=12))).code == 3
+    assert replay(file(export(facts, watermark=12))).code == 3
     gap = Gap(run_id="", begin=11, end=12, reason="shed")
     assert replay(file(export(facts, gaps=[gap]))).reasons == {"suspect": 1}
     assert replay(file(export(facts)), "--sees", "part").reasons == {"suspect": 1}
@@ -173,7 +173,7 @@ def test_an_anomaly_outlives_a_timeline_that_was_shortened(replay, file):
     ]
     lines = encode_facts(compact([*lie(), *busy], Limits(), [anomaly]))
     run = StoredRun(key=("r", ""), lines=lines, verdict="anomaly", reason="", anomalies=[anomaly])
-    data = export_runs(WHO, Fleet(seen_until=100, gaps=[]), [run], 100)
+    data = export_runs(WHO, Fleet(watermark=100, gaps=[]), [run], 100)
     assert replay(file(data)).kinds == [("r", "wrong_outcome")]
 
 

@@ -47,7 +47,7 @@ def test_a_million_facts(tmp_path, lie_every):
 @pytest.mark.parametrize("routes", [1, 1_000_000], ids=["repeats", "distinct"])
 def test_a_million_facts_of_one_run(tmp_path, routes):
     with (tmp_path / "export").open("wb") as out:
-        out.write(header_lines(identity(), Fleet(seen_until=2e6, gaps=[]), 2e6))
+        out.write(header_lines(identity(), Fleet(watermark=2e6, gaps=[]), 2e6))
         for at in range(1_000_000):
             poll = Claim(run_id="r", begin=at, end=at, role="snapshot", statuses=("running",))
             poll.route = str(at % routes)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from auditor.store import files, listing
+from auditor.store import files, folder_listing
 
 SPEC = {"path": "runs/{run_id}.json", "gather": {"steps": "steps/{run_id}-*.json"}}
 
@@ -27,9 +27,9 @@ def read(source, tmp_path):
     return source(tmp_path / "store", files=SPEC)
 
 
-@pytest.mark.parametrize("remembered", [listing.MAX_NAMES, 2])
+@pytest.mark.parametrize("remembered", [folder_listing.MAX_NAMES, 2])
 async def test_a_run_with_its_own_steps_in_order(read, write, monkeypatch, remembered):
-    monkeypatch.setattr(listing, "MAX_NAMES", remembered)
+    monkeypatch.setattr(folder_listing, "MAX_NAMES", remembered)
     write("runs/a.json", '\ufeff{"status": "failed"}\r\n')
     assert (await read("a")).record == {"status": "failed", "steps": []}
     write("runs/a-b.json", {})

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from auditor.store import log
+from auditor.store import log_file
 from auditor.util import jsontext
 
 STEPS = {"where": {"kind": "step"}, "run_id": "row.runId", "id": "row.id", "record": "row.status"}
@@ -89,7 +89,7 @@ async def test_a_file_that_begins_again(status, path, append, rotated, size):
 
 
 async def test_a_line_too_long_to_read_may_be_any_runs_last(status, append, monkeypatch):
-    monkeypatch.setattr(log, "MAX_BODY", 100)
+    monkeypatch.setattr(log_file, "MAX_BODY", 100)
     append(run("r", "running"), run("r", "x" * 500), run("later", "failed"))
     assert [await status("r"), await status("later")] == ["too_large", "failed"]
 

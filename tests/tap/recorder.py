@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from auditor.tap.connection import Tap, Watch
+from auditor.tap.connection import Tap, TapState
 
 FRAMINGS = ("whole", "sse", "records", "websocket", "skip")
 _ORDER = re.compile(r"(request (response (body |((frame|sent) )*))?)?end ")
@@ -88,8 +88,8 @@ class Recorder:
 def play(steps, cut=lambda data: [data], needle=b"", recorder=None):
     """Feed a tap ("client" | "server", bytes | "eof" | "reset") steps, each a second apart."""
     recorder = recorder or Recorder(needle)
-    watch = Watch(recorder)
-    budget, tap = watch.budget.left, Tap(watch)
+    shared = TapState(recorder)
+    budget, tap = shared.budget.left, Tap(shared)
     for at, (side, data) in enumerate(steps):
         if data == "eof":
             getattr(tap, f"{side}_eof")(at)
@@ -100,7 +100,7 @@ def play(steps, cut=lambda data: [data], needle=b"", recorder=None):
                 getattr(tap, f"{side}_data")(piece, at)
     tap.close("lost", len(steps), "shutdown")
 
-    assert watch.budget.left == budget, "memory was not given back"
+    assert shared.budget.left == budget, "memory was not given back"
     assert len(recorder.unobserved_for) <= 1
     for calls in recorder.calls:
         assert _ORDER.fullmatch("".join(f"{call[0]} " for call in calls)), calls

@@ -1,7 +1,7 @@
 """A slow reader holds up every exchange on its connection, and no other."""
 
 from auditor.model.facts import Claim, Listener
-from auditor.tap.connection import Tap, Watch
+from auditor.tap.connection import Tap, TapState
 from tests.profile.support import Wire
 from tests.tap.messages import reply, request
 
@@ -11,7 +11,7 @@ SSE = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 def tapped():
     wire = Wire()
-    return wire, Watch(wire.extractor)
+    return wire, TapState(wire.extractor)
 
 
 def only(kind, wire):
@@ -19,8 +19,8 @@ def only(kind, wire):
 
 
 def test_a_stream_says_how_long_it_is_held_and_its_claims_are_dated_meanwhile():
-    wire, watch = tapped()
-    tap = Tap(watch)
+    wire, shared = tapped()
+    tap = Tap(shared)
     tap.client_data(request("/runs/a/events"), 1)
     tap.server_data(SSE, 2)
     tap.held(5, 3)
@@ -44,8 +44,8 @@ def test_a_blocking_call_is_held_whether_or_not_its_run_is_known_yet():
         (request("/runs/a/result"), [0, 5, 5]),
         (b"POST /runs/execute HTTP/1.1\r\nContent-Length: 0\r\n\r\n", [5]),
     ):
-        wire, watch = tapped()
-        tap = Tap(watch)
+        wire, shared = tapped()
+        tap = Tap(shared)
         tap.client_data(asked, 1)
         tap.held(5, 2)
         tap.server_data(reply(DONE), 3)
@@ -54,8 +54,8 @@ def test_a_blocking_call_is_held_whether_or_not_its_run_is_known_yet():
 
 
 def test_a_repeated_poll_is_dated_only_on_the_held_connection_and_only_meanwhile():
-    wire, watch = tapped()
-    slow, other = Tap(watch), Tap(watch)
+    wire, shared = tapped()
+    slow, other = Tap(shared), Tap(shared)
 
     def poll(tap, at, held=None):
         tap.client_data(request("/runs/a"), at)

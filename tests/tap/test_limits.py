@@ -7,7 +7,7 @@ import pytest
 
 from auditor.http.limits import MAX_BURST, MAX_HEAD, MAX_PIPELINE, Budget
 from auditor.model.traffic import MAX_BODY
-from auditor.tap.connection import Tap, Watch
+from auditor.tap.connection import Tap, TapState
 from tests.tap.cases import GET, OK, TEXT, client, deflating, server, told, whole
 from tests.tap.messages import (
     COMPRESSORS,
@@ -135,30 +135,30 @@ def test_a_large_websocket_message_is_read():
 @pytest.mark.parametrize("coding", ["identity", "deflate"])
 def test_connections_share_one_budget_and_give_it_back(coding):
     seen = Recorder()
-    watch = Watch(seen, Budget(100_000))
+    shared = TapState(seen, Budget(100_000))
     body = bytes(30_000 if coding == "deflate" else 60_000)
     answer = reply(zlib.compress(body), "Content-Encoding: deflate")
     answer = answer if coding == "deflate" else reply(body)
-    first, second = Tap(watch), Tap(watch)
+    first, second = Tap(shared), Tap(shared)
     for tap in first, second:
         tap.client_data(GET, 0)
         tap.server_data(answer[:-1], 0)
     for tap in first, second:
         tap.server_data(answer[-1:], 0)
     assert seen.calls == [whole(body), told(end=("lost", "shed"))]
-    assert watch.budget.left == 100_000
+    assert shared.budget.left == 100_000
 
 
 def test_shedding_loses_new_exchanges_for_as_long_as_they_last():
     seen = Recorder()
-    watch = Watch(seen)
-    tap = Tap(watch)
+    shared = TapState(seen)
+    tap = Tap(shared)
     tap.client_data(GET, 0)
-    watch.shedding = True
+    shared.shedding = True
     tap.client_data(request("/other") + request("/sse"), 1)
     tap.server_data(OK + OK, 2)
     assert seen.blind_for == []
-    watch.shedding = False
+    shared.shedding = False
     tap.server_data(chunked() + chunks(b"data: a\n\n"), 3)
     tap.server_data(chunks(b"data: b\n\n", b""), 4)
     tap.client_data(GET, 5)
@@ -169,10 +169,10 @@ def test_shedding_loses_new_exchanges_for_as_long_as_they_last():
 
 def test_shedding_lets_go_of_a_flood_but_not_of_a_quiet_stream():
     seen = Recorder()
-    watch = Watch(seen)
-    tap = Tap(watch)
+    shared = TapState(seen)
+    tap = Tap(shared)
     tap.client_data(request("/sse"), 0)
-    watch.shedding = True
+    shared.shedding = True
     tap.server_data(chunked() + chunks(b"data: a\n\n"), 1)
     tap.server_data(chunks(b"data: b\n\n" * 10_000), 2)
     assert seen.calls == [told(("frame", b"a"), end=("lost", "shed"))]

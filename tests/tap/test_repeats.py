@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from auditor.profile import Extractor, load_profile, parse_profile
 from auditor.profile.echo import MAX_ECHO
-from auditor.tap.connection import Tap, Watch
+from auditor.tap.connection import Tap, TapState
 from auditor.util import jsontext
 from tests.tap.messages import request
 
@@ -30,7 +30,7 @@ class Notes(list):
     def add(self, fact):
         self.append(fact)
 
-    def lend(self, key, headers):
+    def client_credentials(self, key, headers):
         self.append((key, headers))
 
     def dropped(self, reason):
@@ -55,19 +55,19 @@ def observe(profile, *, remembering):
     poll, saying = POLLS[profile]
     notes = Notes()
     extractor = Extractor(load_profile(profile), notes, b"first")
-    watch = Watch(extractor)
+    shared = TapState(extractor)
     answers = [(200, "running"), (200, "failed"), (404, ""), (503, ""), (200, "odd")] * 3
     for at, (code, status) in enumerate(answers):
         if at == 7:
             extractor.rekey(b"second")
         if not remembering:
-            watch.known.clear()
-        watch.shedding = at in (0, 11)
-        tap = Tap(watch)
+            shared.known.clear()
+        shared.shedding = at in (0, 11)
+        tap = Tap(shared)
         for data in request("/nowhere"), poll:
             tap.client_data(data, at)
             tap.server_data(reply(code, saying(status)), at + 0.5)
-    assert (len(watch.known), watch.requests) == (2, 30)
+    assert (len(shared.known), shared.requests) == (2, 30)
     return notes, extractor.matched
 
 
@@ -99,11 +99,11 @@ store:
 
 def hear(path, replies, *, remembering=True):
     notes = CountingNotes()
-    watch = Watch(Extractor(parse_profile(ECHOES, "echoes"), notes, b"key"))
-    tap = Tap(watch)
+    shared = TapState(Extractor(parse_profile(ECHOES, "echoes"), notes, b"key"))
+    tap = Tap(shared)
     for at, data in enumerate(replies):
         if not remembering:
-            watch.known.clear()
+            shared.known.clear()
         tap.client_data(request(path, "Authorization: a"), at)
         tap.server_data(data, at + 0.5)
     return notes

@@ -28,7 +28,7 @@ def caught(run: Timeline, earlier: Said, later: Statement) -> bool:
         first = later
     shown = stated(run.traits, first)
     answered = isinstance(earlier, Claim) and earlier.role in ("start", "result")
-    if first.begin - (earlier.end if answered else earlier.begin) > run.limits.prompt:
+    if first.begin - (earlier.end if answered else earlier.begin) > run.limits.max_read_delay:
         return False
     # A record that is there or gone for a moment is not assumed to stay so.
     if told == shown == GONE or (held == GONE and _may_be_deleted(run, told, later)):
@@ -57,7 +57,7 @@ def _shows(run: Timeline, claim: Claim, reading: Reading) -> bool:
 
 
 def _may_be_old(run: Timeline, claim: Claim, later: Statement, shown: States) -> bool:
-    if claim.dated or commands.may_be_history(run, claim, run.limits.prompt):
+    if claim.dated or commands.may_be_history(run, claim, run.limits.max_read_delay):
         return True
     if isinstance(later, Claim) and commands.opens_stream(run, claim):
         return True  # Both words may be replayed history.

@@ -13,7 +13,7 @@ def doubt(run: Timeline, earlier: Said, later: Statement) -> Doubt | None:
     if not isinstance(later, Reading):
         return "gap" if run.gap((run.first_traffic or earlier).begin, later.end) else None
     first = next(run.readings_after(earlier), later)
-    prompt = first.begin - heard_at(earlier) <= run.limits.prompt
+    prompt = first.begin - heard_at(earlier) <= run.limits.max_read_delay
     if isinstance(earlier, Refusal):
         if earlier.reason == "not_found":
             return None if prompt else gap

@@ -56,7 +56,7 @@ def _heard_it_all(run: Timeline, silence: Silence) -> bool:
     Counterexample: a trailing store shows the ending of an earlier run under the same id.
     """
     listener, rested = silence.listener, silence.rested
-    early = run.start and listener.begin - run.start.begin <= run.limits.prompt
+    early = run.start and listener.begin - run.start.begin <= run.limits.max_read_delay
     fresh = run.readings[0].status in ACTIVE and not rested.trails
     words = back_from(run.words(listener.id), silence.word.end) if silence.word else ()
     return bool(early and fresh and all(map(active, words)))

@@ -31,7 +31,7 @@ def reading_before(run: Timeline, fact: Said) -> Reading | None:
 def _oldest(run: Timeline, fact: Said) -> float:
     """How long ago what a fact says may last have been true."""
     if isinstance(fact, Command):
-        return fact.end + run.limits.prompt
+        return fact.end + run.limits.max_read_delay
     if not isinstance(fact, Claim):
         return fact.begin - run.settle
     if fact.dated or commands.may_be_history(run, fact, run.settle) or run.superseded(fact):
@@ -50,9 +50,9 @@ def _had_begun(run: Timeline, attempt: str, fact: Said) -> bool:
     # Only history and lists can be older than the run, and so than the attempt that began it.
     if not (first and start) or oldest == -inf or (claim and (claim.row or claim.lag)):
         return False
-    if isinstance(start, Claim) and first.begin - start.end <= run.limits.prompt:
+    if isinstance(start, Claim) and first.begin - start.end <= run.limits.max_read_delay:
         return run.before(start, fact)
     # It is a start time, and that of the call which made the run.
-    began_with_it = abs(first.attempt_at - start.begin) <= run.limits.prompt
+    began_with_it = abs(first.attempt_at - start.begin) <= run.limits.max_read_delay
     retried_at_once = claim and not RETRIED.isdisjoint(claim.statuses)
     return began_with_it and first.attempt_at <= fact.end and not retried_at_once

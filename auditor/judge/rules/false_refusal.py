@@ -28,9 +28,12 @@ def check(run: Run) -> Iterator[Step]:
 
 
 def _tells_a_present_halt(run: Run, claim: Claim) -> bool:
-    slow = claim.role != "result" and claim.end - claim.begin > run.limits.prompt
+    slow = claim.role != "result" and claim.end - claim.begin > run.limits.max_read_delay
     past = (
-        slow or claim.dated or claim.row or commands.may_be_history(run, claim, run.limits.prompt)
+        slow
+        or claim.dated
+        or claim.row
+        or commands.may_be_history(run, claim, run.limits.max_read_delay)
     )
     return claim.statuses == ("suspended",) and not past
 

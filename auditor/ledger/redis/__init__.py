@@ -11,6 +11,6 @@ scripts     the Lua that runs in Redis; `shard.lua` is put before each script fo
             and `findings.lua` before those that handle anomalies or suspects
 """
 
-from auditor.ledger.redis.ledger import open_redis
+from auditor.ledger.redis.redis_ledger import open_redis
 
 __all__ = ["open_redis"]

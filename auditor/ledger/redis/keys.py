@@ -15,11 +15,11 @@ SERVICES = b"auditor:services"
 #: Twelve split evenly over two, three, four, six or twelve nodes. It is part of the format.
 CLUSTER_SHARDS = 12
 
-#: In the order in which `shard.lua` and `roster.lua` take them.
+#: In the order in which `shard.lua` and `membership.lua` take them.
 _SHARD = ("runs", "keys", "due", "ages", "anomalous", "counts", "marks")
 _SUSPECTS = ("suspects", "suspects-listed", "suspected")
 _ANOMALIES = ("anomalies", "listed", "outbox", "attempts", "stream")
-_ROSTER = ("fleet", "replicas", "gaps")
+_MEMBERSHIP = ("fleet", "replicas", "gaps")
 
 
 class Keys:
@@ -27,8 +27,8 @@ class Keys:
         name = quote(service, safe="@:")
         tags = _spread_tags(name) if cluster else [name]
         self.shards = [_named(tag, _SHARD + _SUSPECTS + _ANOMALIES) for tag in tags]
-        #: Beside the first shard, so that if the roster is lost, that shard's marks show it.
-        self.roster = _named(tags[0], _ROSTER)
+        #: Beside the first shard, so that if the membership is lost, that shard's marks show it.
+        self.membership = _named(tags[0], _MEMBERSHIP)
 
     def shard_of(self, run_id: str) -> int:
         return crc32(run_id.encode()) % len(self.shards)

@@ -44,14 +44,14 @@ _REASONS = {
 T = TypeVar("T")
 
 
-class _Header:
+class _FileHeader:
     """A look at a file's first bytes, past SQLite's cache, which would hide an overwrite.
 
     Closing any descriptor of a file ends all of the process's locks on it. So its users in one
     process share one, which stays open until the last of them has let go.
     """
 
-    _open: ClassVar[WeakValueDictionary[tuple[int, int], "_Header"]] = WeakValueDictionary()
+    _open: ClassVar[WeakValueDictionary[tuple[int, int], "_FileHeader"]] = WeakValueDictionary()
     _opening = threading.Lock()
 
     def __init__(self, path: Path) -> None:
@@ -59,7 +59,7 @@ class _Header:
         finalize(self, os.close, self._descriptor)
 
     @classmethod
-    def of(cls, path: Path) -> "_Header":
+    def of(cls, path: Path) -> "_FileHeader":
         status = path.stat()
         inode = status.st_dev, status.st_ino
         with cls._opening:
@@ -98,7 +98,7 @@ class Database:
         self.path = path
         self._writer = _Lane(self._connect_writer)
         self._reader = _Lane(self._connect_reader)
-        self._header: _Header | None = None
+        self._header: _FileHeader | None = None
         self._damage: str | None = None
         self._closed = False
 
@@ -187,7 +187,7 @@ class Database:
             )
         if not stat.S_ISREG(self.path.stat().st_mode):
             raise LedgerError("other", f"ledger {self.path} is not a file")
-        self._header = _Header.of(self.path)
+        self._header = _FileHeader.of(self.path)
         # SQLite would not notice, if the log beside the file holds a copy of the header.
         if self._size() and not self._header.is_sound():
             raise self._damaged("it is not a SQLite database")

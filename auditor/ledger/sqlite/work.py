@@ -98,7 +98,7 @@ def append(db: Connection, service: int, replica: str, entries: Sequence[Entry],
 def lease(
     db: Connection, service: int, owners: Sequence[str], now: float, until: float, limit: int
 ) -> list[Lease]:
-    """Of the runs pinned to a replica on the roster, only those of `owners` are taken."""
+    """Of the runs pinned to a replica on the membership, only those of `owners` are taken."""
     parameters = {"service": service, "owners": as_json(owners), "now": now, "limit": limit}
     rows = _decode_due(db.execute(_DUE, parameters).fetchone()[0])
     if not rows:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
-from auditor.report.page.events import STORE, Event, Group, Lane
+from auditor.report.page.timeline_events import STORE, Event, Group, Lane
 from auditor.util.units import format_duration
 
 CHIP_WIDTH, CHIP_HEIGHT = 172, 40
@@ -30,7 +30,7 @@ class Chip:
 
 
 @dataclass(frozen=True)
-class Span:
+class Bar:
     """A line down a lane."""
 
     x: float
@@ -42,7 +42,7 @@ class Span:
 class Bracket:
     """Joins the evidence of one anomaly or suspect."""
 
-    line: Span
+    line: Bar
     chips: list[Chip]
     proven: bool
 
@@ -61,8 +61,8 @@ class Drawing:
     chips: list[Chip]
     #: The height and the words of each break.
     breaks: list[tuple[float, str]]
-    listeners: list[Span]
-    repeats: list[Span]
+    listeners: list[Bar]
+    repeats: list[Bar]
     brackets: list[Bracket]
 
 
@@ -91,7 +91,7 @@ def draw(events: Sequence[Event]) -> Drawing:
         cited = [chip for chip in chips if number in chip.event.proves]
         x = lanes[STORE] - _LANE / 2 - gutter + _BRACKET * (n + 0.5)
         proven = number not in cited[0].event.unproven
-        brackets.append(Bracket(Span(x, cited[0].y, cited[-1].y), cited, proven))
+        brackets.append(Bracket(Bar(x, cited[0].y, cited[-1].y), cited, proven))
     return Drawing(
         width=_AXIS + _LANE * len(lanes) + gutter,
         height=y + 12,
@@ -119,18 +119,16 @@ def _between(earlier: Event, later: Event) -> str:
     return pause if later.at - earlier.at >= _PAUSE else ""
 
 
-def _listeners(chips: Sequence[Chip], bottom: float) -> list[Span]:
+def _listeners(chips: Sequence[Chip], bottom: float) -> list[Bar]:
     ends = {chip.event.closes or chip.event.answers: chip.y for chip in chips}
     began = (chip for chip in chips if chip.event.opens)
     return [
-        Span(
-            chip.x, chip.y, bottom if chip.event.still_open else ends.get(chip.event.opens, chip.y)
-        )
+        Bar(chip.x, chip.y, bottom if chip.event.still_open else ends.get(chip.event.opens, chip.y))
         for chip in began
     ]
 
 
-def _repeats(chips: Sequence[Chip]) -> list[Span]:
+def _repeats(chips: Sequence[Chip]) -> list[Bar]:
     tops = {id(chip.event): chip.y for chip in chips}
     repeats = (chip for chip in chips if id(chip.event.repeats) in tops)
-    return [Span(chip.x, tops[id(chip.event.repeats)], chip.y) for chip in repeats]
+    return [Bar(chip.x, tops[id(chip.event.repeats)], chip.y) for chip in repeats]

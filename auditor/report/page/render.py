@@ -19,7 +19,7 @@ from auditor.model.facts import Fact, RunKey, decode_facts, parts_of
 from auditor.model.findings import Anomaly, Suspect, Verdict
 from auditor.model.statuses import STATUSES
 from auditor.report.page import drawing, words
-from auditor.report.page.events import events_of
+from auditor.report.page.timeline_events import events_of
 from auditor.util.links import run_path
 from auditor.util.text import printable
 from auditor.util.units import format_duration

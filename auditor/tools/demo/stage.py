@@ -10,7 +10,7 @@ import msgspec
 
 from auditor.tools.demo.client import POLL_INTERVAL, Job, connect
 from auditor.tools.demo.stories import Story
-from auditor.tools.engine.store import Record
+from auditor.tools.engine.run_store import Record
 
 #: How long a story may take to end as it should, in seconds.
 PATIENCE = 25.0

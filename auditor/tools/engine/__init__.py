@@ -10,6 +10,6 @@ telling    what clients are told of a run
 api        the JSON, SSE and WebSocket routes
 """
 
-from auditor.tools.engine.api import serve_engine
+from auditor.tools.engine.handlers import serve_engine
 
 __all__ = ["serve_engine"]

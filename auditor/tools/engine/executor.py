@@ -8,8 +8,8 @@ from typing import Self
 
 from auditor.model.statuses import ACTIVE, AT_REST, FAILURE, FINISHED, Status
 from auditor.tools.engine.faults import Fault
-from auditor.tools.engine.run import Run
-from auditor.tools.engine.store import Error, Record, Step, Store, Unavailable
+from auditor.tools.engine.run import EngineRun
+from auditor.tools.engine.run_store import Error, Record, RunStore, Step, Unavailable
 from auditor.tools.engine.workflows import (
     WORKFLOWS,
     Action,
@@ -35,7 +35,7 @@ class Feed:
         self._executor = executor
         self._tenant = tenant
         self._following: set[str] = set()
-        self._changes: asyncio.Queue[tuple[Run, Record] | None] = asyncio.Queue()
+        self._changes: asyncio.Queue[tuple[EngineRun, Record] | None] = asyncio.Queue()
 
     def __enter__(self) -> Self:
         self._executor.feeds.add(self)
@@ -59,7 +59,7 @@ class Feed:
         if run := self._executor.runs.get(run_id):
             self.offer(run, run.record())
 
-    def offer(self, run: Run, record: Record) -> None:
+    def offer(self, run: EngineRun, record: Record) -> None:
         waiting = self._changes.qsize()
         if run.tenant == self._tenant and waiting <= MAX_FEED:
             self._changes.put_nowait((run, record) if waiting < MAX_FEED else None)
@@ -67,7 +67,7 @@ class Feed:
     def end(self) -> None:
         self._changes.put_nowait(None)
 
-    async def next(self) -> tuple[Run, Record]:
+    async def next(self) -> tuple[EngineRun, Record]:
         change = await self._changes.get()
         if change is None:
             raise Unavailable("the engine is stopping, or this listener is past its limit")
@@ -83,13 +83,13 @@ class Feed:
 class Executor:
     """Holds at most `capacity` runs, and forgets those that have rested longest."""
 
-    def __init__(self, store: Store, capacity: int) -> None:
+    def __init__(self, store: RunStore, capacity: int) -> None:
         self.store = store
-        self.runs: dict[str, Run] = {}
+        self.runs: dict[str, EngineRun] = {}
         self.feeds: set[Feed] = set()
         self.followers: dict[str, set[Feed]] = {}
         self._capacity = capacity
-        self._resting: OrderedDict[str, Run] = OrderedDict()
+        self._resting: OrderedDict[str, EngineRun] = OrderedDict()
         #: The highest attempt of any forgotten run. Keeping one for each id would have no bound.
         self._forgotten = 0
 
@@ -101,41 +101,41 @@ class Executor:
         run_id: str | None = None,
         faults: Sequence[Fault] = (),
         earlier: Record | None = None,
-    ) -> Run:
+    ) -> EngineRun:
         """`earlier` is what a shared store still holds under this id."""
         if run_id in self.runs:
             raise Conflict("a run with this id exists")
         if len(self.runs) >= self._capacity:
             self._forget_one()
         steps = [Step(name, "pending", 0) for name in WORKFLOWS[workflow]]
-        run = Run(run_id or uuid.uuid4().hex, tenant, workflow, delay, steps, faults)
+        run = EngineRun(run_id or uuid.uuid4().hex, tenant, workflow, delay, steps, faults)
         if run_id:
             run.first_attempt += max(self._forgotten, (earlier.attempt or 1) if earlier else 0)
         self.runs[run.id] = run
         self._launch(run, "pending")
         return run
 
-    def resume(self, run: Run) -> None:
+    def resume(self, run: EngineRun) -> None:
         _require(run, frozenset({"suspended"}))
         run.answered = run.answered or bool(run.needs)
         run.needs = ()
         self._launch(run, "running")
 
-    def retry(self, run: Run) -> None:
+    def retry(self, run: EngineRun) -> None:
         _require(run, FAILURE)
         run.retries += 1
         run.child = None
         self._launch(run, "running")
 
-    def cancel(self, run: Run) -> None:
+    def cancel(self, run: EngineRun) -> None:
         _require(run, ACTIVE | {"suspended"})
         self._interrupt(run, "cancelled")
 
-    def suspend(self, run: Run) -> None:
+    def suspend(self, run: EngineRun) -> None:
         _require(run, ACTIVE)
         self._interrupt(run, "suspended")
 
-    def read(self, run: Run) -> Record:
+    def read(self, run: EngineRun) -> Record:
         """The stored record."""
         record = self.store.load(run.tenant, run.id)
         # Waiting for a read, and not for a time, makes this a rewrite under any settle window.
@@ -163,12 +163,12 @@ class Executor:
         self._forgotten = max(self._forgotten, run.attempt)
         self.store.delete(run.tenant, run.id)
 
-    def _launch(self, run: Run, status: Status) -> None:
+    def _launch(self, run: EngineRun, status: Status) -> None:
         self._resting.pop(run.id, None)
         self._change(run, status)
         run.task = asyncio.create_task(self._drive(run))
 
-    def _interrupt(self, run: Run, status: Status) -> None:
+    def _interrupt(self, run: EngineRun, status: Status) -> None:
         if run.task:
             if run.commits("ignored_command"):
                 return
@@ -179,7 +179,7 @@ class Executor:
         self._change(run, status)
 
     def _change(
-        self, run: Run, status: Status, error: Error | None = None, *, persist: bool = True
+        self, run: EngineRun, status: Status, error: Error | None = None, *, persist: bool = True
     ) -> None:
         """The store is written before anyone is told."""
         run.status, run.error = status, error
@@ -192,7 +192,7 @@ class Executor:
         for feed in self.followers.get(run.id, ()):
             feed.offer(run, record)
 
-    async def _drive(self, run: Run) -> None:
+    async def _drive(self, run: EngineRun) -> None:
         try:
             for index, action in enumerate(WORKFLOWS[run.workflow].values()):
                 if run.steps[index].status != "completed":
@@ -212,10 +212,10 @@ class Executor:
             mislabelled = run.commits("step_contradiction")
             self._finish(run, "completed_early" if mislabelled else "completed")
 
-    def _finish(self, run: Run, status: Status, error: Error | None = None) -> None:
+    def _finish(self, run: EngineRun, status: Status, error: Error | None = None) -> None:
         self._change(run, status, error, persist=not run.commits("not_persisted"))
 
-    async def _run_step(self, run: Run, index: int, action: Action) -> None:
+    async def _run_step(self, run: EngineRun, index: int, action: Action) -> None:
         for number in range(1, MAX_ATTEMPTS + 1):
             run.update_step(index, status="running", attempts=number, error=None)
             self._change(run, "running")
@@ -230,7 +230,7 @@ class Executor:
                 run.update_step(index, status="completed")
                 return
 
-    async def _run_child(self, parent: Run, workflow: str) -> Record:
+    async def _run_child(self, parent: EngineRun, workflow: str) -> Record:
         """A later attempt reads the same child again."""
         try:
             if not parent.child or parent.child.id not in self.runs:
@@ -242,6 +242,6 @@ class Executor:
             raise StepFailed("UnavailableError", str(error)) from None
 
 
-def _require(run: Run, statuses: frozenset[Status]) -> None:
+def _require(run: EngineRun, statuses: frozenset[Status]) -> None:
     if run.status not in statuses:
         raise Conflict(f"the run is not {' or '.join(sorted(statuses))}")

@@ -9,7 +9,7 @@ import msgspec
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import RedisError
 
-from auditor.tools.engine.store import Record, Store, Unavailable
+from auditor.tools.engine.run_store import Record, RunStore, Unavailable
 from auditor.util.errors import UsageError
 from auditor.util.text import redacted
 
@@ -22,7 +22,7 @@ def _key(tenant: str, run_id: str) -> str:
     return f"auditor-engine:{sha256(tenant.encode()).hexdigest()[:16]}:{run_id}"
 
 
-class SharedStore(Store):
+class SharedStore(RunStore):
     def __init__(self, redis: Redis) -> None:
         super().__init__()
         self._redis = redis
@@ -70,7 +70,7 @@ class SharedStore(Store):
 
 
 @asynccontextmanager
-async def shared_store(url: str) -> AsyncIterator[Store]:
+async def shared_store(url: str) -> AsyncIterator[RunStore]:
     try:
         pool = BlockingConnectionPool.from_url(url, timeout=TIMEOUT, socket_timeout=TIMEOUT)
     except ValueError:

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from auditor.model.statuses import Status
 from auditor.tools.engine.faults import Fault
-from auditor.tools.engine.store import Error, Record, Step
+from auditor.tools.engine.run_store import Error, Record, Step
 
 
 @dataclass(slots=True, eq=False)
-class Run:
+class EngineRun:
     id: str
     tenant: str
     workflow: str
@@ -31,7 +31,7 @@ class Run:
     needs: tuple[str, ...] = ()
     answered: bool = False
     retries: int = 0
-    child: "Run | None" = None
+    child: "EngineRun | None" = None
     #: Whether any client has been told that the run finished.
     ending_told: bool = False
     task: asyncio.Task[None] | None = None

@@ -3,25 +3,25 @@
 from urllib.parse import quote
 
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED, Status
-from auditor.tools.engine.run import Run
-from auditor.tools.engine.store import Error, Record
+from auditor.tools.engine.run import EngineRun
+from auditor.tools.engine.run_store import Error, Record
 
 Message = dict[str, object]
 
 
-def _told(run: Run, status: Status) -> Status:
+def _told(run: EngineRun, status: Status) -> Status:
     if status in AT_REST and run.commits("wrong_outcome"):
         return "failed" if status == "completed" else "completed"
     run.ending_told = status in FINISHED
     return status
 
 
-def snapshot(run: Run) -> Message:
+def snapshot(run: EngineRun) -> Message:
     stale = run.status in AT_REST and run.commits("stale_read")
     return {"run_id": run.id, "status": "running" if stale else _told(run, run.status)}
 
 
-def result(run: Run, record: Record) -> Message:
+def result(run: EngineRun, record: Record) -> Message:
     status = _told(run, record.status)
     message: Message = {"run_id": run.id, "status": status}
     if record.error and status == record.status:
@@ -35,7 +35,7 @@ def progress(record: Record) -> Message:
     return {"run_id": record.run_id, "type": "progress", "step": step}
 
 
-def frames(run: Run, record: Record) -> list[Message]:
+def frames(run: EngineRun, record: Record) -> list[Message]:
     """The frames that tell a stream of one change."""
     if record.status in ACTIVE or run.commits("silent_stream"):
         return [progress(record)]

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from auditor.tools.engine.run import Run
-from auditor.tools.engine.store import Error, Record
+from auditor.tools.engine.run import EngineRun
+from auditor.tools.engine.run_store import Error, Record
 
 
 class StepFailed(Exception):
@@ -31,11 +31,11 @@ class NothingToDo(Exception):
 class Attempt:
     """One attempt at one step."""
 
-    run: Run
+    run: EngineRun
     step: int
     number: int
     #: Runs a workflow as a child, and returns its record once it has finished.
-    run_child: Callable[[Run, str], Awaitable[Record]]
+    run_child: Callable[[EngineRun, str], Awaitable[Record]]
 
 
 Action = Callable[[Attempt], Awaitable[None]]

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from auditor.har.entries import Entry
+from auditor.har.entries import HarEntry
 from auditor.model.statuses import STATUSES, Status
 from auditor.profile.document import write_yaml
 from auditor.profile.vocabulary import as_name
 from auditor.tools.learn import lexicon
 from auditor.tools.learn.guesses import Guess
-from auditor.tools.learn.routes import guess_routes
+from auditor.tools.learn.route_guess import guess_routes
 from auditor.tools.learn.samples import samples_of
-from auditor.tools.learn.store import Runs, StoreGuess, find_store, store_section
+from auditor.tools.learn.store_guess import Runs, StoreGuess, find_store, store_section
 from auditor.util.text import printable
 
 #: The most routes, and the most statuses, in one draft.
@@ -102,7 +102,7 @@ def _store(store: StoreGuess | None, runs: Runs) -> Iterator[str]:
     yield from _yaml({"store": section}, "")
 
 
-def learn(entries: Iterable[Entry]) -> Draft:
+def learn(entries: Iterable[HarEntry]) -> Draft:
     samples = samples_of(entries)
     store, runs = find_store(samples)
     guesses = guess_routes(samples, runs, store)[:MAX_ITEMS]

@@ -6,14 +6,14 @@ from typing import Any
 from auditor.profile.vocabulary import as_name, as_time
 from auditor.tools.learn import fields, lexicon
 from auditor.tools.learn.guesses import Guess, Seen
-from auditor.tools.learn.samples import Document, Frame, Path, Sample, expression
-from auditor.tools.learn.store import Runs
+from auditor.tools.learn.samples import Document, Path, Sample, SampleFrame, expression
+from auditor.tools.learn.store_guess import Runs
 
 #: The expression that holds a frame's kind, and the kind; both empty if it has none.
 Kind = tuple[str, str]
 
 
-def _kind(frame: Frame) -> Kind:
+def _kind(frame: SampleFrame) -> Kind:
     if as_name(frame.event):
         return "event", frame.event
     for path, value in frame.body.fields.items():

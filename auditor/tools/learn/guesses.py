@@ -7,7 +7,7 @@ from typing import Any
 
 from auditor.tools.learn import fields
 from auditor.tools.learn.samples import Document, Path, Sample, expression
-from auditor.tools.learn.store import Runs
+from auditor.tools.learn.store_guess import Runs
 
 
 @dataclass

@@ -9,11 +9,11 @@ from itertools import islice
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote
 
-from auditor.har.entries import Entry
+from auditor.har.entries import HarEntry
 from auditor.http.framing import split
 from auditor.http.limits import Lost
 from auditor.model.traffic import MAX_BODY
-from auditor.profile.call import framing_of
+from auditor.profile.exchange import framing_of
 from auditor.profile.vocabulary import as_id, as_name
 from auditor.tools.learn import lexicon
 from auditor.util import jsontext
@@ -67,7 +67,7 @@ class Document:
 
 
 @dataclass
-class Frame:
+class SampleFrame:
     event: str
     body: Document
 
@@ -93,7 +93,7 @@ class Sample:
     framing: Literal["sse", "records", "websocket"] | None
     #: Whether the reply does not announce that framing.
     mislabelled: bool
-    frames: list[Frame]
+    frames: list[SampleFrame]
 
     @property
     def action(self) -> str:
@@ -152,7 +152,7 @@ def _operation(request: Document, headers: dict[str, str]) -> tuple[str, str] | 
     return next((pair for pair in named if re.fullmatch(r"[\w./-]{1,100}", pair[1], re.A)), None)
 
 
-def _loose_ids(entry: Entry, reply: Any) -> dict[str, str]:
+def _loose_ids(entry: HarEntry, reply: Any) -> dict[str, str]:
     found = {}
     if isinstance(reply, str | int):
         found["body"] = as_id(reply)
@@ -164,7 +164,7 @@ def _loose_ids(entry: Entry, reply: Any) -> dict[str, str]:
     return found
 
 
-def _frames(entry: Entry, framing: Literal["sse", "records", "websocket"]) -> list[Frame]:
+def _frames(entry: HarEntry, framing: Literal["sse", "records", "websocket"]) -> list[SampleFrame]:
     """One frame for each set of short words, since most of a long stream is alike."""
     if entry.messages is not None or framing == "websocket":
         pairs: Iterable[tuple[bytes, str]] = (
@@ -174,7 +174,7 @@ def _frames(entry: Entry, framing: Literal["sse", "records", "websocket"]) -> li
         )
     else:
         pairs = split(framing, entry.body or b"")
-    frames: dict[object, Frame] = {}
+    frames: dict[object, SampleFrame] = {}
     try:
         for data, event in pairs:
             body = Document.of(_decoded(data), with_lists=False)
@@ -183,7 +183,7 @@ def _frames(entry: Entry, framing: Literal["sse", "records", "websocket"]) -> li
                 for item in body.fields.items()
                 if lexicon.meaning(item[1]) or lexicon.ends_with(item[0][-1], _TELLING)
             )
-            frames.setdefault((event, tuple(body.fields), *telling), Frame(event, body))
+            frames.setdefault((event, tuple(body.fields), *telling), SampleFrame(event, body))
             if len(frames) >= MAX_FRAMES:
                 break
     except Lost:
@@ -191,7 +191,7 @@ def _frames(entry: Entry, framing: Literal["sse", "records", "websocket"]) -> li
     return list(frames.values())
 
 
-def sample_of(entry: Entry) -> Sample:
+def sample_of(entry: HarEntry) -> Sample:
     path, _, query = entry.target.partition("?")
     raw_segments = path.removesuffix("/").split("/")[1:]
     request = Document.of(_decoded(entry.request_body), with_lists=False)
@@ -220,19 +220,19 @@ def sample_of(entry: Entry) -> Sample:
     )
 
 
-def kind_of(entry: Entry) -> str:
+def kind_of(entry: HarEntry) -> str:
     """The request with its ids masked, such as `GET /runs/{id}`."""
     segments = entry.target.partition("?")[0].split("/")
     masked = ("{id}" if lexicon.looks_generated(segment) else segment for segment in segments)
     return f"{entry.method} {'/'.join(masked)}"
 
 
-def is_answered(entry: Entry) -> bool:
+def is_answered(entry: HarEntry) -> bool:
     methods = ("GET", "POST", "PUT", "PATCH", "DELETE")
     return entry.method in methods and (entry.code == 101 or 200 <= entry.code < 300)
 
 
-def samples_of(entries: Iterable[Entry]) -> list[Sample]:
+def samples_of(entries: Iterable[HarEntry]) -> list[Sample]:
     """The exchanges that were answered well, in order of time."""
     samples: list[Sample] = []
     kept: Counter[str] = Counter()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from auditor.har.entries import Entry
+from auditor.har.entries import HarEntry
 from auditor.har.play import play
 from auditor.judge import describe, ordered
 from auditor.model.facts import Claim, Ending, Fact, Reading, RunKey
@@ -26,7 +26,7 @@ def _note(table: Counter[str], line: str) -> None:
         table[line] += 1
 
 
-def _seeming_status(entry: Entry) -> tuple[str, str] | None:
+def _seeming_status(entry: HarEntry) -> tuple[str, str] | None:
     """Where an exchange seems to have a status, and the status."""
     sample = sample_of(entry)
     places = [("body", sample.reply), *(("body", frame.body) for frame in sample.frames)]
@@ -54,7 +54,7 @@ class Trial:
     def matched(self) -> int:
         return self._extractor.matched
 
-    def lines(self, entries: Iterable[Entry]) -> Iterator[str]:
+    def lines(self, entries: Iterable[HarEntry]) -> Iterator[str]:
         for entry in entries:
             yield from self._exchange(entry)
         for title, table in (
@@ -70,7 +70,7 @@ class Trial:
             f"Read the store: {self._readings}."
         )
 
-    def _exchange(self, entry: Entry) -> Iterator[str]:
+    def _exchange(self, entry: HarEntry) -> Iterator[str]:
         self._exchanges += 1
         self._facts, self._drops = [], []
         before = self.matched
@@ -95,7 +95,7 @@ class Trial:
             else:
                 _note(self._unmatched, f"{kind_of(entry)}  at {seen[0]}")
 
-    def _reading(self, entry: Entry) -> Reading | None:
+    def _reading(self, entry: HarEntry) -> Reading | None:
         request = entry.method, entry.target, entry.request_headers, entry.request_body or b""
         recognised = recognise(self._profile.store.http, *request)
         if not recognised or entry.body is None:
@@ -120,7 +120,7 @@ class Trial:
     def dropped(self, reason: str) -> None:
         self._drops.append(reason)
 
-    def lend(self, key: RunKey, headers: dict[str, str]) -> None:
+    def client_credentials(self, key: RunKey, headers: dict[str, str]) -> None:
         """A recorded credential is sent nowhere."""
 
     def listener_ended(self, route: str, how: Ending, seconds: float) -> None:

@@ -21,8 +21,8 @@ class _Side(asyncio.Protocol):
 
     peer: "_Side"
 
-    def __init__(self, link: "Link") -> None:
-        self._link = link
+    def __init__(self, pair: "ConnectionPair") -> None:
+        self._pair = pair
         self.transport: asyncio.Transport | None = None
         self.write: Callable[[bytes], None] = self._refuse
         self.encrypted = False
@@ -54,7 +54,7 @@ class _Side(asyncio.Protocol):
 
     def _take_turns(self, since: float) -> None:
         """libuv reads a busy socket 32 times running, which is too long if parsing is slow."""
-        if self.transport and self._link.clock() - since > _TURN:
+        if self.transport and self._pair.clock() - since > _TURN:
             self.transport.pause_reading()
             asyncio.get_running_loop().call_soon(self.read_on)
 
@@ -82,7 +82,7 @@ class _Side(asyncio.Protocol):
             # Many servers end TLS without saying so, and uvloop then reports no EOF.
             self._pass_eof()
         self.resume_writing()
-        self._link.side_closed()
+        self._pair.side_closed()
 
     def close(self) -> None:
         """Close once all that was written has gone."""
@@ -122,7 +122,7 @@ class _Side(asyncio.Protocol):
         self.finished = True
         self._ended(cleanly=True)
         if self.peer.finished:
-            self._link.close()
+            self._pair.close()
         else:
             self.peer.send_eof()
 
@@ -133,8 +133,8 @@ class _Side(asyncio.Protocol):
 
 
 class _Client(_Side):
-    def __init__(self, link: "Link", rewriter: HostRewriter | None) -> None:
-        super().__init__(link)
+    def __init__(self, pair: "ConnectionPair", rewriter: HostRewriter | None) -> None:
+        super().__init__(pair)
         self._rewriter = rewriter
         #: What it sent before the engine was reached: one read at most. None from then on.
         self._early: bytes | None = b""
@@ -142,7 +142,7 @@ class _Client(_Side):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._link.opened(self._link)
+        self._pair.opened(self._pair)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -160,8 +160,8 @@ class _Client(_Side):
             self._pressure.resume()
 
     def _held(self, seconds: float) -> None:
-        at = self._link.clock()
-        self._link.tap.held(at + seconds, at)
+        at = self._pair.clock()
+        self._pair.tap.held(at + seconds, at)
 
     def data_received(self, data: bytes) -> None:
         if self._early is not None:
@@ -170,10 +170,10 @@ class _Client(_Side):
             self.transport.pause_reading()
             self._early += data
             return
-        link = self._link
-        at = link.clock()
+        pair = self._pair
+        at = pair.clock()
         self.peer.write(self._rewriter.feed(data) if self._rewriter else data)
-        link.tap.client_data(data, at)
+        pair.tap.client_data(data, at)
         if len(data) > _LARGE_READ:
             self._take_turns(at)
 
@@ -190,13 +190,13 @@ class _Client(_Side):
             self.peer.send_eof()
 
     def _ended(self, *, cleanly: bool) -> None:
-        link = self._link
+        pair = self._pair
         if self._rewriter and (rest := self._rewriter.flush()):
             self.peer.write(rest)
         if cleanly:
-            link.tap.client_eof(link.clock())
+            pair.tap.client_eof(pair.clock())
         else:
-            link.tap.close("client", link.clock())
+            pair.tap.close("client", pair.clock())
 
 
 class _Upstream(_Side):
@@ -204,36 +204,36 @@ class _Upstream(_Side):
         super().connection_made(transport)
         if self.encrypted:
             sockets.stop_reading_ahead(transport)
-        self._link.client.catch_up()
+        self._pair.client.catch_up()
 
     def data_received(self, data: bytes) -> None:
-        link = self._link
-        at = link.clock()
+        pair = self._pair
+        at = pair.clock()
         self.peer.write(data)
-        link.tap.server_data(data, at)
+        pair.tap.server_data(data, at)
         if len(data) > _LARGE_READ:
             self._take_turns(at)
-        if link.closing and link.tap.idle:
-            link.close()
+        if pair.closing and pair.tap.idle:
+            pair.close()
 
     def send_eof(self) -> None:
         if not self.encrypted:
             super().send_eof()
-        elif self._link.tap.awaiting_reply:
+        elif self._pair.tap.awaiting_reply:
             # TLS has no half-close, so the end waits for the reply.
-            self._link.closing = True
+            self._pair.closing = True
         else:
-            self._link.close()
+            self._pair.close()
 
     def _ended(self, *, cleanly: bool) -> None:
-        link = self._link
+        pair = self._pair
         if cleanly:
-            link.tap.server_eof(link.clock())
+            pair.tap.server_eof(pair.clock())
         else:
-            link.tap.close("break", link.clock())
+            pair.tap.close("break", pair.clock())
 
 
-class Link:
+class ConnectionPair:
     """`opened` is called when the client has connected, and `closed` when both sides are gone."""
 
     def __init__(
@@ -241,8 +241,8 @@ class Link:
         tap: Tap,
         clock: Callable[[], float],
         rewriter: HostRewriter | None,
-        opened: Callable[["Link"], None],
-        closed: Callable[["Link"], None],
+        opened: Callable[["ConnectionPair"], None],
+        closed: Callable[["ConnectionPair"], None],
     ) -> None:
         self.tap, self.clock, self.opened, self._closed = tap, clock, opened, closed
         self.client, self.upstream = _Client(self, rewriter), _Upstream(self)

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from auditor.tools.demo.stage import Ending
-from auditor.tools.engine.store import Record
+from auditor.tools.engine.run_store import Record
 
 _COLUMNS = {"": 1, "engine": 6, "client was told": 18, "store holds": 22, "auditor says": 20}
 

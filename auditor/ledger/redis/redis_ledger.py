@@ -38,9 +38,9 @@ from auditor.ledger.common import (
     size_to_keep,
     totals_of,
 )
-from auditor.ledger.fleet import Change, Member, Replica, Roster, decode_member
+from auditor.ledger.fleet import Change, Member, Membership, Replica, decode_member
 from auditor.ledger.gaps import Span, decode_span
-from auditor.ledger.redis.connection import Connection, Script, check_url
+from auditor.ledger.redis.client import Connection, Script, check_url
 from auditor.ledger.redis.keys import SERVICES, Keys, field_of, key_of
 from auditor.ledger.redis.listing import line_of, rows_wanted
 from auditor.model.findings import Anomaly, Suspect, Verdict
@@ -52,7 +52,9 @@ _BYTES_PER_STREAM_ENTRY = 16 * 4096
 
 _SERVICES = Script("services", returns=list[str])
 _IDENTITY = Script("identity", returns=str)
-_ROSTER = Script("roster", returns=tuple[float, list[tuple[str, float]], str, str, list[str]])
+_MEMBERSHIP = Script(
+    "membership", returns=tuple[float, list[tuple[str, float]], str, str, list[str]]
+)
 _APPEND = Script("shard", "append", returns=tuple[float, float, float])
 _LEASE = Script("shard", "lease", returns=list[tuple[str, str, str]])
 _COMMIT = Script("shard", "findings", "commit", returns=list[bool])
@@ -134,12 +136,12 @@ class RedisLedger(Replica):
             shards = [s for s in shards if len(replies.get(s, ())) == shares[s]]
         return taken
 
-    async def _beat(self, me: Member, change: Change) -> Fleet:
-        fleet = await super()._beat(me, change)
+    async def _heartbeat(self, me: Member, change: Change) -> Fleet:
+        fleet = await super()._heartbeat(me, change)
         self._loss = None
         return fleet
 
-    async def _exchange(self, change: Change) -> Roster:
+    async def _exchange(self, change: Change) -> Membership:
         identity, add = change.identity, list(change.add)
         if change.member:
             await self._append(change.member, change.entries)
@@ -158,9 +160,9 @@ class RedisLedger(Replica):
             "known_edition": change.edition,
             "new_edition": secrets.token_hex(8),
         }
-        calls = [((await self._keys()).roster, request)]
-        ((now, members, key, edition, gaps),) = await self._connection.run(_ROSTER, calls)
-        return Roster(
+        calls = [((await self._keys()).membership, request)]
+        ((now, members, key, edition, gaps),) = await self._connection.run(_MEMBERSHIP, calls)
+        return Membership(
             now=now,
             members=[(decode_member(member), heard) for member, heard in members],
             caller_key=bytes.fromhex(key),
@@ -193,7 +195,9 @@ class RedisLedger(Replica):
                     self._loss = Span(begin, now + me.lapse, "ledger_lost")
 
     async def _latest_identity(self) -> Identity | None:
-        (stored,) = await self._connection.run(_IDENTITY, [((await self._keys()).roster, False)])
+        (stored,) = await self._connection.run(
+            _IDENTITY, [((await self._keys()).membership, False)]
+        )
         return msgspec.json.decode(stored, type=Identity) if stored else None
 
     async def lease(self, now: float, until: float, limit: int) -> list[Lease]:
@@ -201,7 +205,7 @@ class RedisLedger(Replica):
             return []
         token, me = secrets.token_hex(6), self._name
         others = {_owner(m): True for m in self._others}
-        terms = now, until, token, others, self._roster.now
+        terms = now, until, token, others, self._membership.now
         rows = await self._take(_LEASE, limit, lambda shard, n: (me, self._marks[shard], n, *terms))
         if self._loss:  # It was found meanwhile.
             return []

@@ -11,7 +11,7 @@ from sqlite3 import Connection
 import msgspec
 
 from auditor.ledger.base import Identity
-from auditor.ledger.fleet import Change, Member, Roster, is_live
+from auditor.ledger.fleet import Change, Member, Membership, is_live
 from auditor.ledger.gaps import decode_span
 from auditor.ledger.sqlite.statements import as_json, value
 
@@ -24,9 +24,9 @@ FROM services WHERE id = ?
 _decode_members = msgspec.json.Decoder(list[tuple[Member, float]]).decode
 
 
-def read(db: Connection, service: int, edition: str | None = None) -> Roster:
+def read(db: Connection, service: int, edition: str | None = None) -> Membership:
     epoch, key, forgotten, edition, members, gaps = db.execute(_READ, (edition, service)).fetchone()
-    return Roster(
+    return Membership(
         now=epoch + time.monotonic(),
         members=_decode_members(members),
         caller_key=key,
@@ -36,13 +36,13 @@ def read(db: Connection, service: int, edition: str | None = None) -> Roster:
     )
 
 
-def look(db: Connection, service: int) -> Roster:
-    """The roster for one who has not joined, for whom the epoch may be out of date."""
-    roster = read(db, service)
-    if not any(is_live(member, heard, roster.now) for member, heard in roster.members):
-        latest = (max(member.flushed, heard) for member, heard in roster.members)
-        roster.now = max([time.time(), *latest])
-    return roster
+def look(db: Connection, service: int) -> Membership:
+    """The membership for one who has not joined, for whom the epoch may be out of date."""
+    membership = read(db, service)
+    if not any(is_live(member, heard, membership.now) for member, heard in membership.members):
+        latest = (max(member.flushed, heard) for member, heard in membership.members)
+        membership.now = max([time.time(), *latest])
+    return membership
 
 
 def enrol(db: Connection, service: int, name: str, identity: Identity, caller_key: bytes) -> None:

@@ -15,8 +15,8 @@ from auditor.model.statuses import AT_REST
 from auditor.tools.engine import telling
 from auditor.tools.engine.executor import Conflict, Executor, Feed
 from auditor.tools.engine.faults import Fault, draw
-from auditor.tools.engine.run import Run
-from auditor.tools.engine.store import Record, Store, Unavailable
+from auditor.tools.engine.run import EngineRun
+from auditor.tools.engine.run_store import Record, RunStore, Unavailable
 from auditor.tools.engine.workflows import DEFAULT, WORKFLOWS
 from auditor.util.errors import UsageError
 from auditor.util.units import HostPort
@@ -70,7 +70,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return _error(error.status, error.reason.replace(" ", ""), error.text)
 
 
-class Api:
+class EngineApi:
     def __init__(self, executor: Executor, rates: Mapping[Fault, float], tokens: Collection[str]):
         self._executor = executor
         self._rates = rates
@@ -167,7 +167,7 @@ class Api:
             raise web.HTTPUnauthorized(text="send Authorization: Bearer TOKEN")
         return token
 
-    async def _find(self, request: web.Request) -> Run | Record:
+    async def _find(self, request: web.Request) -> EngineRun | Record:
         """The run, or only its record if it is another replica's."""
         tenant, run_id = self._tenant(request), request.match_info["run_id"]
         run = self._executor.runs.get(run_id)
@@ -177,13 +177,13 @@ class Api:
             return record
         raise web.HTTPNotFound(text="no such run")
 
-    async def _run(self, request: web.Request) -> Run:
+    async def _run(self, request: web.Request) -> EngineRun:
         run = await self._find(request)
         if isinstance(run, Record):
             raise Unavailable("this replica does not hold the run")
         return run
 
-    async def _start(self, request: web.Request) -> Run:
+    async def _start(self, request: web.Request) -> EngineRun:
         tenant = self._tenant(request)
         asked = msgspec.json.decode((await request.read()).strip() or b"{}", type=Start)
         if asked.workflow not in WORKFLOWS:
@@ -198,7 +198,7 @@ class Api:
         await executor.store.flush()
         return run
 
-    async def _wait(self, run: Run) -> web.Response:
+    async def _wait(self, run: EngineRun) -> web.Response:
         if run.commits("stale_final"):
             return _json({"run_id": run.id, "status": "running"})
         with Feed(self._executor, run.tenant) as feed:
@@ -206,7 +206,7 @@ class Api:
             return _json(telling.result(run, await feed.until(AT_REST)))
 
 
-async def _until_told(run: Run, feed: Feed) -> AsyncIterator[list[telling.Message]]:
+async def _until_told(run: EngineRun, feed: Feed) -> AsyncIterator[list[telling.Message]]:
     """The frames of one run's SSE stream, which ends once it has told of a status at rest."""
     if run.commits("stale_final"):
         yield [telling.progress(run.record())]
@@ -238,12 +238,12 @@ async def serve_engine(
     rates: Mapping[Fault, float] | None = None,
     tokens: Collection[str] = (),
     max_runs: int = MAX_RUNS,
-    store: Store | None = None,
+    store: RunStore | None = None,
 ) -> AsyncIterator[HostPort]:
     """Serve an engine in this process, and yield the address that it is bound to."""
-    executor = Executor(store or Store(), max_runs)
+    executor = Executor(store or RunStore(), max_runs)
     app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_REQUEST)
-    app.add_routes(Api(executor, rates or {}, tokens).routes())
+    app.add_routes(EngineApi(executor, rates or {}, tokens).routes())
     app.on_shutdown.append(lambda _: executor.stop(GRACE))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()

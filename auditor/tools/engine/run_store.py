@@ -36,7 +36,7 @@ class Unavailable(Exception):
     """The engine cannot do this just now."""
 
 
-class Store:
+class RunStore:
     """Records by tenant and run id. The executor bounds it, by deleting the runs it forgets."""
 
     def __init__(self) -> None:

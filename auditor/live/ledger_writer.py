@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from auditor.ledger.base import Entry, Fleet, Identity, Ledger, LedgerError
 from auditor.live.clock import Clock
-from auditor.live.reader import Reader
 from auditor.live.recorder import Recorder
+from auditor.live.store_reader import StoreReader
 from auditor.model.facts import Gap
 from auditor.signals.metrics import Metrics
 
@@ -19,13 +19,13 @@ _FLUSH, _RETRY, _LAPSE = 0.04, 0.5, 3.0
 _MOST_ENTRIES = 2000
 
 
-class Link:
+class LedgerWriter:
     def __init__(
         self,
         ledger: Ledger,
         identity: Identity,
         recorder: Recorder,
-        reader: Reader,
+        reader: StoreReader,
         clock: Clock,
         metrics: Metrics,
     ) -> None:
@@ -50,7 +50,7 @@ class Link:
         self._started = True
 
     async def run(self) -> None:
-        heartbeat = min(self._limits.prompt, 0.5)
+        heartbeat = min(self._limits.max_read_delay, 0.5)
         released = self._clock.now()
         while True:
             await asyncio.sleep(_RETRY if self._fault else _FLUSH)
@@ -114,7 +114,7 @@ class Link:
             return
         self._follow(joined.now, asked)
         # Other replicas did not wait for the facts that this one had, since none knew of it.
-        self._recorder.lose_sight(self._began, self._clock.now(), "ledger_down")
+        self._recorder.record_gap(self._began, self._clock.now(), "ledger_down")
 
     async def _send(self) -> None:
         signs = self._reader.signs
@@ -144,8 +144,8 @@ class Link:
             return
         _log.warning("The ledger's clock has stepped by %.3f s; this replica follows it", step)
         now = self._clock.now()
-        self._recorder.lose_sight(min(now, now - step), max(now, now - step), "clock_step")
+        self._recorder.record_gap(min(now, now - step), max(now, now - step), "clock_step")
         # Otherwise a reading would seem to come a whole window after a claim, when it had not.
-        pause = now + min(abs(step), self._limits.patience)
+        pause = now + min(abs(step), self._limits.confirm_after)
         self._reader.paused_until = max(self._reader.paused_until + step, pause)
         self.fleet = None

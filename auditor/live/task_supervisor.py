@@ -11,7 +11,7 @@ _log = logging.getLogger(__name__)
 _LONGEST_PAUSE = 60.0
 
 
-class Chores:
+class TaskSupervisor:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._tasks: list[asyncio.Task[None]] = []

@@ -22,8 +22,8 @@ from auditor.ledger.base import (
     Totals,
 )
 from auditor.ledger.common import ANOMALIES, LOSSES, PRUNE_STEPS, SUSPECTS, choose_service
-from auditor.ledger.fleet import Change, Replica, Roster
-from auditor.ledger.sqlite import reads, roster, work
+from auditor.ledger.fleet import Change, Membership, Replica
+from auditor.ledger.sqlite import membership, reads, work
 from auditor.ledger.sqlite.database import Database
 from auditor.ledger.sqlite.retention import shrink, step
 from auditor.model.findings import Anomaly, Suspect
@@ -76,21 +76,23 @@ class SqliteLedger(Replica):
         self._service_name = service
         self._service = int.from_bytes(hashlib.sha256(service.encode()).digest()[:6]) >> 1
 
-    async def _exchange(self, change: Change) -> Roster:
+    async def _exchange(self, change: Change) -> Membership:
         if change == Change():
-            return await self._database.read(roster.look, self._service)
+            return await self._database.read(membership.look, self._service)
         return await self._database.write(self._store, change)
 
-    def _store(self, db: Connection, change: Change) -> Roster:
+    def _store(self, db: Connection, change: Change) -> Membership:
         if change.identity:
-            roster.enrol(db, self._service, self._service_name, change.identity, change.caller_key)
+            membership.enrol(
+                db, self._service, self._service_name, change.identity, change.caller_key
+            )
         if member := change.member:
             work.append(db, self._service, member.name, change.entries, member.flushed)
-        roster.apply(db, self._service, change)
-        return roster.read(db, self._service, change.edition)
+        membership.apply(db, self._service, change)
+        return membership.read(db, self._service, change.edition)
 
     async def _latest_identity(self) -> Identity | None:
-        return await self._database.read(roster.latest_identity, self._service)
+        return await self._database.read(membership.latest_identity, self._service)
 
     async def lease(self, now: float, until: float, limit: int) -> list[Lease]:
         owners = [self._name, *self._missing]

@@ -1,4 +1,4 @@
-"""Saying what is wrong with a profile, and where."""
+"""StatusRule what is wrong with a profile, and where."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

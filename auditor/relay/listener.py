@@ -9,10 +9,10 @@ from pathlib import Path
 
 from auditor.http.limits import Budget
 from auditor.model.traffic import Observer
+from auditor.relay.connection_pair import ConnectionPair
 from auditor.relay.host import HostRewriter
-from auditor.relay.link import Link
 from auditor.relay.sockets import raise_open_file_limit
-from auditor.tap.connection import Tap, Watch
+from auditor.tap.connection import Tap, TapState
 from auditor.util.errors import UsageError
 from auditor.util.origin import Origin, explain
 from auditor.util.units import HostPort
@@ -45,10 +45,10 @@ class Relay:
         self._origin = Origin(upstream, ca_file)
         self._rewrites = rewrite_host or self._origin.tls is not None
         self._clock = clock
-        self._watch = Watch(observer)
+        self._shared = TapState(observer)
         # Apart from the taps' budget, so that auditing can never cost a request its `Host`.
         self._held_heads = Budget()
-        self._links: set[Link] = set()
+        self._pairs: set[ConnectionPair] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._probe: asyncio.Task[None] | None = None
         self._draining = False
@@ -58,20 +58,20 @@ class Relay:
 
     @property
     def open_connections(self) -> int:
-        return len(self._links)
+        return len(self._pairs)
 
     @property
     def requests(self) -> int:
-        return self._watch.requests
+        return self._shared.requests
 
     @property
     def shedding(self) -> bool:
         """While true, new exchanges are reported as lost instead of being observed."""
-        return self._watch.shedding
+        return self._shared.shedding
 
     @shedding.setter
     def shedding(self, value: bool) -> None:
-        self._watch.shedding = value
+        self._shared.shedding = value
 
     async def start(self, address: HostPort) -> HostPort:
         """Take the port, and return the address that was bound."""
@@ -98,16 +98,16 @@ class Relay:
         while True:
             await asyncio.sleep(_DRAIN_POLL)
             waited = loop.time() - began
-            for link in list(self._links):
-                link.closing = True
-                if link.tap.idle and (link.tap.used or waited >= min(_FIRST_REQUEST, timeout)):
-                    link.close()
-            if not self._links or waited >= timeout:
+            for pair in list(self._pairs):
+                pair.closing = True
+                if pair.tap.idle and (pair.tap.used or waited >= min(_FIRST_REQUEST, timeout)):
+                    pair.close()
+            if not self._pairs or waited >= timeout:
                 break
         for task in self._tasks:
             task.cancel()
-        for link in list(self._links):
-            link.cut()
+        for pair in list(self._pairs):
+            pair.cut()
         await asyncio.sleep(0)
 
     async def _bind(self, address: HostPort) -> asyncio.Server:
@@ -122,12 +122,14 @@ class Relay:
 
     def _accept(self) -> asyncio.Protocol:
         host = HostRewriter(self._origin.authority, self._held_heads) if self._rewrites else None
-        return Link(Tap(self._watch), self._clock, host, self._opened, self._links.discard).client
+        return ConnectionPair(
+            Tap(self._shared), self._clock, host, self._opened, self._pairs.discard
+        ).client
 
-    def _opened(self, link: Link) -> None:
+    def _opened(self, pair: ConnectionPair) -> None:
         self.connections += 1
-        self._links.add(link)
-        self._spawn(self._connect(link))
+        self._pairs.add(pair)
+        self._spawn(self._connect(pair))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -135,14 +137,14 @@ class Relay:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _connect(self, link: Link) -> None:
+    async def _connect(self, pair: ConnectionPair) -> None:
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
-                await self._origin.connect(lambda: link.upstream)
+                await self._origin.connect(lambda: pair.upstream)
         except OSError as error:
             self.upstream_errors += 1
             self._report(error)
-            link.client.reset()
+            pair.client.reset()
             if not self._draining and (self._probe is None or self._probe.done()):
                 self._probe = self._spawn(self._refuse_while_unreachable())
 

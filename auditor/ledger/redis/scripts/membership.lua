@@ -1,4 +1,4 @@
--- Applies a change to the roster, and returns it. fleet.py says what it all means.
+-- Applies a change to the membership, and returns it. fleet.py says what it all means.
 local FLEET, REPLICAS, GAPS = unpack(KEYS)
 local change = cmsgpack.unpack(ARGV[1])
 local time = redis.call('TIME')

@@ -11,27 +11,27 @@ from functools import lru_cache
 
 from auditor.profile.expressions import Node, dotted, is_text
 from auditor.profile.routes import Route, Rule
-from auditor.profile.vocabulary import Word
+from auditor.profile.vocabulary import ParsedStatus
 
 _PLAIN = re.compile(r"[\w .:/-]+", re.ASCII)
 
 #: Bytes of which at least one must be present; None if nothing can be said.
-Needles = frozenset[bytes] | None
+Required = frozenset[bytes] | None
 
 
-def _spelt(text: str, quote: str = '"') -> Needles:
+def _spelt(text: str, quote: str = '"') -> Required:
     if _PLAIN.fullmatch(text):
         return frozenset({f"{quote}{text}{quote}".encode()})
     longest = max(_PLAIN.findall(text), key=len, default="")
     return frozenset({longest.encode()}) if longest else None
 
 
-def _either(options: Iterable[Needles]) -> Needles:
+def _either(options: Iterable[Required]) -> Required:
     every = list(options)
     return None if None in every else frozenset().union(*filter(None, every))
 
 
-def _present(node: Node) -> Needles:
+def _present(node: Node) -> Required:
     """What must be in a frame for this expression not to be null."""
     if node["type"] == "or_expression":
         return _either(map(_present, node["children"]))
@@ -39,7 +39,7 @@ def _present(node: Node) -> Needles:
     return _spelt(path[-1]) if path and path[0] == "body" and path[1:] else None
 
 
-def _true(node: Node) -> Needles:
+def _true(node: Node) -> Required:
     """What must be in a frame for this expression to be true."""
     match node["type"], node["children"]:
         case "or_expression", sides:
@@ -55,12 +55,12 @@ def _true(node: Node) -> Needles:
     return _present(node)
 
 
-class Sieve:
+class FramePrefilter:
     """Catches every frame that matters, given that `repeated` needs no saying again."""
 
-    def __init__(self, rules: Iterable[Rule], repeated: Word | None) -> None:
+    def __init__(self, rules: Iterable[Rule], repeated: ParsedStatus | None) -> None:
         #: Each needle, and the longer spellings of it that are only a repeat.
-        needles: dict[bytes, tuple[bytes, ...]] = {}
+        required: dict[bytes, tuple[bytes, ...]] = {}
         self._catches_all = False
         for rule in rules:
             # The same status with another attempt is news, which only decoding can tell.
@@ -72,12 +72,12 @@ class Sieve:
             by_status = _present(rule.status.tree) if rule.status and only_status else None
             self._catches_all |= not (by_test or by_status)
             for needle in by_test or ():
-                needles[needle] = ()
+                required[needle] = ()
             for needle in () if by_test else by_status or ():
-                if needles.get(needle) != ():
-                    needles[needle] = _repeats(needle, known)
-        self._needles = tuple(needles.items())
-        letters = sorted(set(b"".join(needles)) - set(b'"'))
+                if required.get(needle) != ():
+                    required[needle] = _repeats(needle, known)
+        self._needles = tuple(required.items())
+        letters = sorted(set(b"".join(required)) - set(b'"'))
         codes = b"|".join(b"%02x" % letter for letter in letters)
         slash = b"|/" if ord("/") in letters else b""
         self._escaped = re.compile(rb"\\(?:u00(?i:%b)%b)" % (codes, slash)).search
@@ -91,12 +91,12 @@ class Sieve:
         return self._catches_all or self._escaped(data) is not None
 
 
-def _repeats(key: bytes, repeated: Word | None) -> tuple[bytes, ...]:
+def _repeats(key: bytes, repeated: ParsedStatus | None) -> tuple[bytes, ...]:
     if repeated is None or not key.endswith(b'"') or not _PLAIN.fullmatch(repeated[1]):
         return ()
     return tuple(b'%b%b"%b"' % (key, colon, repeated[1].encode()) for colon in (b":", b": "))
 
 
 @lru_cache(maxsize=1024)
-def sieve_for(route: Route, repeated: Word | None) -> Sieve:
-    return Sieve(route.frames, repeated)
+def prefilter_for(route: Route, repeated: ParsedStatus | None) -> FramePrefilter:
+    return FramePrefilter(route.frames, repeated)

@@ -8,7 +8,7 @@ _ROUTINE_SHARE = 0.8
 _FAILURES, _PROBES = 50, 10
 
 
-class Allowance:
+class RateLimiter:
     """At most `rate` reads in any one second."""
 
     def __init__(self, rate: float) -> None:

@@ -6,7 +6,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Recent(Generic[K, V]):
+class BoundedCache(Generic[K, V]):
     """Holds between half of `limit` and `limit` entries, at the cost of a plain dict."""
 
     def __init__(self, limit: int) -> None:

@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from auditor.har.entries import Entry
+from auditor.har.entries import HarEntry
 from auditor.har.play import NO_BODY, play
 from auditor.model.facts import Ending, Fact, Gap, Reading, RunKey, dialect
 from auditor.model.source import Fetched
@@ -44,7 +44,7 @@ class Readings:
         return msgspec.structs.replace(reading, outcome=fresh.outcome, reason=reason)
 
 
-class Recorder:
+class HarFacts:
     """The `Sink` of the profile's extractor, which holds the facts of one entry at a time."""
 
     def __init__(self, profile: Profile, history: History, drops: Counter[str]) -> None:
@@ -55,7 +55,7 @@ class Recorder:
         self._origin = dialect(profile.digest) + "har"
         self._facts: list[Fact] = []
 
-    def record(self, entry: Entry, recording: Recording) -> Recording:
+    def record(self, entry: HarEntry, recording: Recording) -> Recording:
         """Returns the first recording to have this entry. Seeing it again adds no fact."""
         recording.cover(entry.begin, entry.end)
         if earlier := self._history.seen_before(_digest(entry), recording):
@@ -77,7 +77,7 @@ class Recorder:
         self._facts.clear()
         return recording
 
-    def _read(self, entry: Entry) -> None:
+    def _read(self, entry: HarEntry) -> None:
         request = entry.method, entry.target, entry.request_headers, entry.request_body or b""
         if not (recognised := recognise(self._reads, *request)):
             return
@@ -97,14 +97,14 @@ class Recorder:
     def dropped(self, reason: str) -> None:
         self._drops[reason] += 1
 
-    def lend(self, key: RunKey, headers: dict[str, str]) -> None:
+    def client_credentials(self, key: RunKey, headers: dict[str, str]) -> None:
         """A recorded credential is sent nowhere."""
 
     def listener_ended(self, route: str, how: Ending, seconds: float) -> None:
         """Only the live proxy measures streams."""
 
 
-def _digest(entry: Entry) -> bytes:
+def _digest(entry: HarEntry) -> bytes:
     request = entry.begin, entry.end, entry.method, entry.target, entry.own_read
     digest = blake2b(ascii((request, entry.code, len(entry.messages or ()))).encode())
     digest.update(entry.request_body or b"")

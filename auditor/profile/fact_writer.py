@@ -10,7 +10,7 @@ from auditor.model.facts import Claim, Ending, Gap, Listener, Role, RunKey
 from auditor.model.traffic import Headers, Sink
 from auditor.profile.compiled import Profile
 from auditor.profile.routes import Route
-from auditor.profile.vocabulary import Word
+from auditor.profile.vocabulary import ParsedStatus
 
 ALL_RUNS: RunKey = ("", "")
 
@@ -19,7 +19,7 @@ _TRACEPARENT = re.compile(
 )
 
 
-class Desk:
+class ExtractorState:
     """What all the exchanges of one extractor share."""
 
     def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
@@ -51,8 +51,8 @@ class Desk:
         return f"{(int(at * 2**22) & 0xFF_FFFF_FFFF) << 16 | next(self._serial) & 0xFFFF:x}"
 
 
-class Recorder:
-    desk: Desk
+class FactWriter:
+    shared: ExtractorState
     route: Route
     #: When the request began.
     began: float
@@ -65,26 +65,26 @@ class Recorder:
 
     _caller = _trace_id = _span_id = ""
     _sampled = False
-    _lendable: dict[str, str] | None = None
+    _credentials: dict[str, str] | None = None
 
     def identify(self, headers: Headers) -> None:
-        desk = self.desk
-        self._caller = desk.caller(*map(headers.get, desk.credentials))
+        shared = self.shared
+        self._caller = shared.caller(*map(headers.get, shared.credentials))
         if (parent := headers.get("traceparent")) and (match := _TRACEPARENT.match(parent)):
             self._trace_id, self._span_id, flags = match.groups()
             self._sampled = bool(int(flags, 16) & 1)
-        if desk.reused_headers:
-            sent = ((name, headers.get(name)) for name in desk.reused_headers)
-            self._lendable = {name: value for name, value in sent if value}
+        if shared.reused_headers:
+            sent = ((name, headers.get(name)) for name in shared.reused_headers)
+            self._credentials = {name: value for name, value in sent if value}
 
-    def lend(self, key: RunKey) -> None:
+    def client_credentials(self, key: RunKey) -> None:
         """Only for a caller whom the engine has shown the run.
 
         A stranger's stream can open with a 200 and be refused in its first frame. Read with
         that caller's headers, the run would seem not to exist.
         """
-        if self._lendable is not None:
-            self.desk.sink.lend(key, self._lendable)
+        if self._credentials is not None:
+            self.shared.sink.client_credentials(key, self._credentials)
 
     def stamp(self, key: RunKey, begin: float, end: float) -> dict[str, Any]:
         """The fields of any fact. Claims and listeners, being most, spell them out for speed."""
@@ -104,7 +104,7 @@ class Recorder:
         self,
         key: RunKey,
         role: Role,
-        word: Word,
+        word: ParsedStatus,
         begin: float,
         end: float,
         call: str,
@@ -115,8 +115,8 @@ class Recorder:
         dated: bool = False,
         guessed: bool = False,
     ) -> Claim:
-        route, sink = self.route, self.desk.sink
-        self.lend(key)
+        route, sink = self.route, self.shared.sink
+        self.client_credentials(key)
         if not word[0]:
             sink.dropped("unmapped_status")
         claim = Claim(
@@ -156,7 +156,7 @@ class Recorder:
         end: float,
         how: Ending | None,
     ) -> None:
-        self.desk.sink.add(
+        self.shared.sink.add(
             Listener(
                 run_id=key[0],
                 scope=key[1],
@@ -178,4 +178,4 @@ class Recorder:
 
     def gap(self, keys: list[RunKey], reason: str, begin: float, end: float) -> None:
         for key in keys:
-            self.desk.sink.add(Gap(reason=reason, **self.stamp(key, begin, end)))
+            self.shared.sink.add(Gap(reason=reason, **self.stamp(key, begin, end)))

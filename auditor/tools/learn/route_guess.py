@@ -9,7 +9,7 @@ from auditor.tools.learn import fields, lexicon
 from auditor.tools.learn.frames import add_frames
 from auditor.tools.learn.guesses import Guess, Seen
 from auditor.tools.learn.samples import Path, Sample, expression
-from auditor.tools.learn.store import Place, Runs, StoreGuess
+from auditor.tools.learn.store_guess import Place, Runs, StoreGuess
 
 #: An answer to a command with one of these may only be the state before it.
 _BEFORE: dict[Verb | None, frozenset[Status]] = {

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from auditor.ledger.base import Ledger, LedgerError, Retention
 from auditor.live.checker import Checker
 from auditor.live.clock import Clock
-from auditor.live.link import Link
-from auditor.live.reader import Reader
+from auditor.live.ledger_writer import LedgerWriter
 from auditor.live.recorder import MAX_BUFFERED, Recorder
+from auditor.live.store_reader import StoreReader
 from auditor.model.rules import Limits
 from auditor.relay import Relay
 from auditor.signals.metrics import Metrics
@@ -22,13 +22,13 @@ _TICK, _LEDGER_TICK = 0.25, 1.0
 _LOOKS = 3
 
 
-class Steward:
+class LoadShedder:
     def __init__(
         self,
         ledger: Ledger,
-        link: Link,
+        writer: LedgerWriter,
         recorder: Recorder,
-        reader: Reader,
+        reader: StoreReader,
         checker: Checker,
         *,
         retention: Retention,
@@ -36,7 +36,7 @@ class Steward:
         clock: Clock,
         metrics: Metrics,
     ) -> None:
-        self._ledger, self._link, self._retention = ledger, link, retention
+        self._ledger, self._writer, self._retention = ledger, writer, retention
         self._recorder, self._reader, self._checker = recorder, reader, checker
         self._clock, self._metrics = clock, metrics
         self._settle = limits.settle
@@ -71,7 +71,7 @@ class Steward:
 
     async def watch_ledger(self) -> None:
         while True:
-            self._backlogs.append(await self._tend_ledger() if self._link.fleet else 0.0)
+            self._backlogs.append(await self._tend_ledger() if self._writer.fleet else 0.0)
             await asyncio.sleep(_LEDGER_TICK)
 
     async def warn_if_blind(self, matched: Callable[[], int], profile: str) -> None:
@@ -102,7 +102,7 @@ class Steward:
                 self._metrics.drop(reason, count)
             totals = await self._ledger.totals(self._clock.now())
         except LedgerError as error:
-            self._link.failed(error)
+            self._writer.failed(error)
             return 0.0
         self._metrics.pending.set(totals.runs.get("pending", 0))
         self._metrics.backlog.set(totals.backlog)

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from auditor.live.allowance import Allowance
 from auditor.live.clock import Clock
 from auditor.live.controls import Controls
+from auditor.live.rate_limiter import RateLimiter
 from auditor.live.sign_tracker import SignTracker
 from auditor.model.facts import Claim, Command, Reading, Refusal, RunKey
 from auditor.model.rules import Limits
@@ -15,7 +15,7 @@ from auditor.model.source import Fetched, Source
 from auditor.model.statuses import ACTIVE, AT_REST, Status
 from auditor.profile import Interpreter, Profile
 from auditor.signals.metrics import Metrics
-from auditor.util.recent import Recent
+from auditor.util.bounded_cache import BoundedCache
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ Told = tuple[Status, ...]
 Headers = tuple[tuple[str, str], ...]
 
 
-class Reader:
+class StoreReader:
     def __init__(
         self,
         source: Source,
@@ -46,15 +46,15 @@ class Reader:
         self._borrows = bool(profile.store.reused_headers)
         self._own_credentials = own_credentials
         self._limits, self._clock, self._metrics = limits, clock, metrics
-        self._allowance = Allowance(rate)
+        self._rate_limiter = RateLimiter(rate)
         self._turns = asyncio.Semaphore(_SCHEDULED_READS)
         self._tasks: set[asyncio.Task[None]] = set()
         #: Runs being read, each with what a client was told meanwhile, if anything.
         self._under_way: dict[RunKey, Told | None] = {}
         #: What this process last read of a run, when, and what the client had been told.
-        self._last: Recent[RunKey, tuple[Status | None, float, Told]] = Recent(60_000)
-        self._lent: Recent[RunKey, Headers] = Recent(200_000)
-        self._shared_headers: Recent[Headers, Headers] = Recent(10_000)
+        self._last: BoundedCache[RunKey, tuple[Status | None, float, Told]] = BoundedCache(60_000)
+        self._lent: BoundedCache[RunKey, Headers] = BoundedCache(200_000)
+        self._shared_headers: BoundedCache[Headers, Headers] = BoundedCache(10_000)
         self._said_unreadable = float("-inf")
         self._controls = Controls()
         self.signs = SignTracker(limits.horizon)
@@ -65,7 +65,7 @@ class Reader:
         #: When a read last gave a status or "absent".
         self.last_answer = 0.0
 
-    def lend(self, key: RunKey, headers: dict[str, str]) -> None:
+    def client_credentials(self, key: RunKey, headers: dict[str, str]) -> None:
         lent = tuple(headers.items())
         shared = self._shared_headers.get(lent)
         if shared is None:
@@ -136,7 +136,7 @@ class Reader:
 
     def _allowed(self, urgent: bool) -> bool:
         now = self._clock.now()
-        return now >= self.paused_until and self._allowance.take(now, urgent=urgent)
+        return now >= self.paused_until and self._rate_limiter.take(now, urgent=urgent)
 
     def _start(self, key: RunKey, caller: str, told: Told, *, urgent: bool) -> bool:
         if key in self._under_way:
@@ -188,11 +188,11 @@ class Reader:
     def _account(self, reading: Reading, fetched: Fetched) -> None:
         self._metrics.reads.counts[reading.outcome] += 1
         if reading.status or reading.outcome == "absent":
-            self._allowance.failures, self.last_answer = 0, reading.end
+            self._rate_limiter.failures, self.last_answer = 0, reading.end
         elif reading.outcome == "found":
             self._metrics.drop("unmapped_status")
         elif fetched is not _NO_CREDENTIAL:
-            self._allowance.failures += fetched.outcome != "absent"
+            self._rate_limiter.failures += fetched.outcome != "absent"
             self._warn(reading, fetched)
 
     def _warn(self, reading: Reading, fetched: Fetched) -> None:

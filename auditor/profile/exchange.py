@@ -9,11 +9,11 @@ from auditor.model.facts import Claim, Command, Ending, Mention, Refusal, RunKey
 from auditor.model.traffic import Framing, Headers, Repeater
 from auditor.profile.echo import Echo
 from auditor.profile.expressions import Context, truthy
+from auditor.profile.fact_writer import ALL_RUNS, ExtractorState, FactWriter
 from auditor.profile.paths import Candidate
-from auditor.profile.recorder import ALL_RUNS, Desk, Recorder
 from auditor.profile.routes import Route, Rule
 from auditor.profile.stream import Stream
-from auditor.profile.vocabulary import Word
+from auditor.profile.vocabulary import ParsedStatus
 from auditor.util import jsontext
 
 State = Literal["sent", "accepted", "rejected", "unknown"]
@@ -42,7 +42,7 @@ def _state(rule: Rule | None, code: int) -> State:
     return "unknown" if rule.outcome == "unknown" else "rejected"
 
 
-class Call(Recorder):
+class RouteExchange(FactWriter):
     #: `asking` until a route is chosen, `waiting` for its answer, then `over`.
     _phase: Literal["asking", "waiting", "over"] = "asking"
     _code = 0
@@ -54,13 +54,13 @@ class Call(Recorder):
 
     def __init__(
         self,
-        desk: Desk,
+        shared: ExtractorState,
         method: str,
         candidates: Sequence[Candidate[Route]],
         match: re.Match[str],
         at: float,
     ) -> None:
-        self.desk = desk
+        self.shared = shared
         self.began = at
         self._method = method
         self._candidates = candidates
@@ -94,11 +94,11 @@ class Call(Recorder):
             return
         self._phase = "waiting"
         self.route = route
-        self.desk.matched += 1
-        self.desk.last_route = route.name
+        self.shared.matched += 1
+        self.shared.last_route = route.name
         self.identify(headers)
         if route.command or route.waits:
-            self.id = self.desk.new_id(self.began)
+            self.id = self.shared.new_id(self.began)
         if route.named_by_request:
             self._name_runs()
         if route.waits:
@@ -110,18 +110,18 @@ class Call(Recorder):
         if self._phase != "waiting" or self.route.role != "snapshot" or self.id or self._trace_id:
             return None
         self._keep_only(self.route.read_later)
-        desk, route, keys, context = self.desk, self.route, (*self._keys,), self._context.copy()
-        request = desk, self._method, (), self._match
-        hasher, caller, lendable = desk.caller, self._caller, self._lendable
+        shared, route, keys, context = self.shared, self.route, (*self._keys,), self._context.copy()
+        request = shared, self._method, (), self._match
+        hasher, caller, credentials = shared.caller, self._caller, self._credentials
         echo = None if route.rows or "headers" in route.reads else Echo()
 
-        def repeat(at: float) -> Call | None:
-            if desk.caller is not hasher:
+        def repeat(at: float) -> RouteExchange | None:
+            if shared.caller is not hasher:
                 return None
-            desk.matched += 1
-            call = Call(*request, at)
+            shared.matched += 1
+            call = RouteExchange(*request, at)
             call._phase, call.route, call._keys = "waiting", route, [*keys]
-            call._context, call._caller, call._lendable = context.copy(), caller, lendable
+            call._context, call._caller, call._credentials = context.copy(), caller, credentials
             call._echo = echo
             return call
 
@@ -151,12 +151,12 @@ class Call(Recorder):
         """Record at once what is known: a blocking resume acts long before its reply."""
         route, context = self.route, self._context
         for context["row"] in self._rows() if route.rows else (None,):
-            key = route.naming.key(context)
+            key = route.key_rule.key(context)
             if key is None:
                 continue
             self._keys.append(key)
             if not route.named_by_request:
-                self.lend(key)
+                self.client_credentials(key)
             if route.command:
                 self._command(key, "sent", None, self.began)
             if route.waits:
@@ -165,12 +165,12 @@ class Call(Recorder):
     def _lose_request(self, reason: str, at: float) -> None:
         """The request cannot be read, so it may have been any of the routes with its path."""
         self._phase = "over"
-        self.desk.sink.dropped(reason)
+        self.shared.sink.dropped(reason)
         affected: dict[RunKey, None] = {}
         for route, groups in self._candidates:
             self.route = route
             self._read_target(route, groups)
-            key = route.naming.key(self._context)
+            key = route.key_rule.key(self._context)
             self._keys = [key] if key else []
             affected |= dict.fromkeys(self._affected())
         self.gap(list(affected), reason, self.began, at)
@@ -219,8 +219,8 @@ class Call(Recorder):
         echo = self._echo
         if echo and (claim := echo.again(self._code, data, self.began, at)):
             self._phase = "over"
-            self.lend((claim.run_id, claim.scope))
-            self.desk.sink.add(claim)
+            self.client_credentials((claim.run_id, claim.scope))
+            self.shared.sink.add(claim)
             return
         self._decode(data, at)
         if echo and self._claimed and self._claimed.statuses:
@@ -255,37 +255,39 @@ class Call(Recorder):
             word = rule.word(context) if rule and heard else None
             how = self._conclude(key, rule, word, at)
         if route.waits:
-            self.desk.sink.listener_ended(route.name, how, at - self.began)
+            self.shared.sink.listener_ended(route.name, how, at - self.began)
         if route.command and _state(rule, code) != "rejected":
             self._cover_others(at)
 
     def _named_in_reply(self, rule: Rule | None) -> Iterator[RunKey]:
         """Each run that the reply is about; the context holds its row meanwhile."""
         route, context = self.route, self._context
-        if rule is None or not route.naming.run:
+        if rule is None or not route.key_rule.run:
             return
         for context["row"] in self._rows() if route.rows else (None,):
-            if key := route.naming.key(context):
+            if key := route.key_rule.key(context):
                 if route.command:
                     self._keys.append(key)
                 yield key
             elif rule.outcome is None and rule.word(context):
-                self.desk.sink.dropped("no_run_id")
+                self.shared.sink.dropped("no_run_id")
 
-    def _conclude(self, key: RunKey, rule: Rule | None, word: Word | None, at: float) -> Ending:
+    def _conclude(
+        self, key: RunKey, rule: Rule | None, word: ParsedStatus | None, at: float
+    ) -> Ending:
         """Record what the reply said of one run. Returns how that ends a listener."""
         route, context, outcome = self.route, self._context, rule and rule.outcome
         if route.command:
             state = _state(rule, self._code)
             if state == "accepted":
-                self.lend(key)
+                self.client_credentials(key)
             self._command(key, state, word, at)
         if outcome in ("not_found", "not_suspended", "rejected"):
             self.starts = False
         if rule and (outcome == "not_found" or outcome == "not_suspended"):
             generic = outcome == "not_found" and _is_generic(rule, context["headers"])
             stamp = self.stamp(key, self.began, at)
-            self.desk.sink.add(Refusal(reason=outcome, generic=generic, **stamp))
+            self.shared.sink.add(Refusal(reason=outcome, generic=generic, **stamp))
         elif rule and rule.role and word:
             error, attempt = rule.error_in(context), rule.attempt_in(context)
             self._claimed = self.claim(
@@ -316,7 +318,7 @@ class Call(Recorder):
         self._stream = Stream(self, self._context, own, creates=self._method == "POST")
 
     def may_matter(self, data: bytes) -> bool:
-        return self._stream is not None and self._stream.sieve.catches(data)
+        return self._stream is not None and self._stream.prefilter.catches(data)
 
     def frame(self, data: bytes, event: str, at: float) -> None:
         if self._stream:
@@ -360,16 +362,16 @@ class Call(Recorder):
                 self._listener(key, how, at)
             self._mention(key, at)
         if route.waits:
-            self.desk.sink.listener_ended(route.name, how, at - self.began)
+            self.shared.sink.listener_ended(route.name, how, at - self.began)
         if how == "lost":
-            self.desk.sink.dropped(reason)
+            self.shared.sink.dropped(reason)
             self.gap(self._affected(), reason, self.began, at)
         elif route.command:
             self._cover_others(at)
 
     # Facts
 
-    def _command(self, key: RunKey, state: State, word: Word | None, at: float) -> None:
+    def _command(self, key: RunKey, state: State, word: ParsedStatus | None, at: float) -> None:
         spec = self.route.spec
         assert spec.command
         command = Command(
@@ -381,7 +383,7 @@ class Call(Recorder):
             advisory=spec.advisory,
             **self.stamp(key, self.began, at),
         )
-        self.desk.sink.add(command)
+        self.shared.sink.add(command)
 
     def _listener(self, key: RunKey, how: Ending | None, at: float) -> None:
         promises = self.route.promises is not False
@@ -392,4 +394,4 @@ class Call(Recorder):
         route = self.route
         if not self.id and route.role != "start":
             polls = route.role == "snapshot" and route.polls
-            self.desk.sink.add(Mention(polls=polls, **self.stamp(key, self.began, at)))
+            self.shared.sink.add(Mention(polls=polls, **self.stamp(key, self.began, at)))
