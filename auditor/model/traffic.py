@@ -9,7 +9,6 @@ before the request is complete, `request` comes just before `response`, with no 
 come at any time before `end`.
 """
 
-from collections.abc import Callable
 from typing import Literal, Protocol
 
 from auditor.model.facts import Ending, Fact, RunKey
@@ -35,9 +34,6 @@ class Exchange(Protocol):
 
     def request(self, headers: Headers, body: bytes) -> None:
         """The request is complete."""
-
-    def repeater(self) -> "Repeater | None":
-        """Called just after `request`: a short cut for when the very same bytes are sent again."""
 
     def response(self, code: int, headers: Headers, at: float) -> Framing:
         """The head of the final reply (or of a 101) has arrived."""
@@ -68,10 +64,6 @@ class Exchange(Protocol):
         `break`: the server's side broke off. `client`: the client left first. `lost`: it can
         no longer be observed, and `reason` says why (`too_large`, `malformed`, `shed`).
         """
-
-
-#: Stands for `begin` at a time and then `request`. None means that they must be called after all.
-Repeater = Callable[[float], Exchange | None]
 
 
 class Observer(Protocol):

@@ -7,9 +7,10 @@ touches a socket or a clock.
 document, schema, loading      YAML -> a validated, merged description
 expressions, functions         JMESPath, compiled, and the functions added to it
 vocabulary, routes, paths      the compiled parts of a `Profile` (in compiled)
-extractor, call, stream        one observer, one exchange, one stream; writer writes their facts
+extractor, exchange, stream    one observer, one exchange, one stream
+extractor_state, fact_writer   what the exchanges share, and how each writes its facts
 followed                       the runs that one stream follows
-prefilter, echo                    which frames and replies are worth decoding
+prefilter                      which frames are worth decoding
 interpreter                    stored records -> readings
 """
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
-from auditor.model.facts import Claim, Command, Ending, Mention, Refusal, RunKey
-from auditor.model.traffic import Framing, Headers, Repeater
-from auditor.profile.echo import Echo
+from auditor.model.facts import Command, Ending, Mention, Refusal, RunKey
+from auditor.model.traffic import Framing, Headers
 from auditor.profile.expressions import Context, truthy
 from auditor.profile.fact_writer import ALL_RUNS, ExtractorState, FactWriter
 from auditor.profile.paths import Candidate
@@ -47,9 +46,6 @@ class RouteExchange(FactWriter):
     _phase: Literal["asking", "waiting", "over"] = "asking"
     _code = 0
     _stream: Stream | None = None
-    #: Shared by the repeats of a request, if one claim follows from a reply's code and body.
-    _echo: Echo | None = None
-    _claimed: Claim | None = None
     wants_request_body = False
 
     def __init__(
@@ -104,28 +100,6 @@ class RouteExchange(FactWriter):
         if route.waits:
             self.starts = self._method == "POST" and not (route.command or self._keys)
             self._keep_only(route.read_later)
-
-    def repeater(self) -> Repeater | None:
-        """Most pollers send the same bytes each time, which need to be understood only once."""
-        if self._phase != "waiting" or self.route.role != "snapshot" or self.id or self._trace_id:
-            return None
-        self._keep_only(self.route.read_later)
-        shared, route, keys, context = self.shared, self.route, (*self._keys,), self._context.copy()
-        request = shared, self._method, (), self._match
-        hasher, caller, credentials = shared.caller, self._caller, self._credentials
-        echo = None if route.rows or "headers" in route.reads else Echo()
-
-        def repeat(at: float) -> RouteExchange | None:
-            if shared.caller is not hasher:
-                return None
-            shared.matched += 1
-            call = RouteExchange(*request, at)
-            call._phase, call.route, call._keys = "waiting", route, [*keys]
-            call._context, call._caller, call._credentials = context.copy(), caller, credentials
-            call._echo = echo
-            return call
-
-        return repeat
 
     def _read_target(self, route: Route, groups: tuple[tuple[str, int], ...]) -> None:
         match = self._match
@@ -216,17 +190,6 @@ class RouteExchange(FactWriter):
     def body(self, data: bytes, at: float) -> None:
         if self._phase != "waiting":
             return
-        echo = self._echo
-        if echo and (claim := echo.again(self._code, data, self.began, at)):
-            self._phase = "over"
-            self.client_credentials((claim.run_id, claim.scope))
-            self.shared.sink.add(claim)
-            return
-        self._decode(data, at)
-        if echo and self._claimed and self._claimed.statuses:
-            echo.keep(self._code, data, self._claimed)
-
-    def _decode(self, data: bytes, at: float) -> None:
         route = self.route
         if "text" in route.reads:
             self._context["text"] = data.decode("utf-8-sig", "surrogateescape").strip()
@@ -290,9 +253,7 @@ class RouteExchange(FactWriter):
             self.shared.sink.add(Refusal(reason=outcome, generic=generic, **stamp))
         elif rule and rule.role and word:
             error, attempt = rule.error_in(context), rule.attempt_in(context)
-            self._claimed = self.claim(
-                key, rule.role, word, self.began, at, self.id, self.starts, error, attempt
-            )
+            self.claim(key, rule.role, word, self.began, at, self.id, self.starts, error, attempt)
         else:
             self._mention(key, at)
         how: Ending = "timeout" if outcome == "expired" else "server" if word else "break"
@@ -329,7 +290,7 @@ class RouteExchange(FactWriter):
             self._stream.sent(data, at)
 
     def held(self, until: float) -> None:
-        self.held_until, self._echo = until, None
+        self.held_until = until
         if self._stream:
             self._stream.held()
         elif self._phase == "waiting" and self.route.waits:

@@ -114,7 +114,7 @@ class FactWriter:
         seq: int = 0,
         dated: bool = False,
         guessed: bool = False,
-    ) -> Claim:
+    ) -> None:
         route, sink = self.route, self.shared.sink
         self.client_credentials(key)
         if not word[0]:
@@ -144,7 +144,6 @@ class FactWriter:
             guessed=guessed,
         )
         sink.add(claim)
-        return claim
 
     def listener(
         self,

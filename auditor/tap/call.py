@@ -9,7 +9,7 @@ from auditor.http.limits import MAX_BURST, Budget, Lost
 from auditor.http.messages import Fields
 from auditor.http.websocket import Messages
 from auditor.model.facts import Ending
-from auditor.model.traffic import MAX_BODY, Exchange, Framing, Repeater
+from auditor.model.traffic import MAX_BODY, Exchange, Framing
 
 T = TypeVar("T")
 
@@ -64,9 +64,6 @@ class Call:
             return
         if last:
             self._requested(self._request, body or b"")
-
-    def repeater(self) -> Repeater | None:
-        return None if self.ended else self._exchange.repeater()
 
     def whole_reply(self, code: int, head: bytes, body: bytes, how: Ending, at: float) -> None:
         """A reply that came in one piece, with no content coding."""

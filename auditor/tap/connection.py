@@ -15,7 +15,7 @@ from auditor.http.messages import (
     plain_request,
 )
 from auditor.model.facts import Ending
-from auditor.model.traffic import Observer, Repeater
+from auditor.model.traffic import Observer
 from auditor.tap.call import Call
 
 _log = logging.getLogger(__name__)
@@ -26,8 +26,6 @@ _FLOOD = 64 * 1024
 #: Their replies are not sized as their heads say.
 _ODD_METHODS = ("HEAD", "CONNECT")
 _OPENING = 32
-#: Memory for known requests: the longest, all of them, and what each takes beside its bytes.
-_KNOWN_LONGEST, _KNOWN_BYTES, _KNOWN_OVERHEAD = 4096, 8 * 1024 * 1024, 1024
 _HTTP_OPENING = re.compile(rb"[\r\n]*[A-Z-]+ +(?:[/*]|https?:)")
 #: Connections lost for these reasons carry nothing that a profile could have matched.
 _HARMLESS = ("not_http", "upgrade")
@@ -41,19 +39,8 @@ class TapState:
         self.budget = budget or Budget()
         self.shedding = False
         self.requests = 0
-        #: Requests that came whole in one read: the method, and no repeater if no route matches.
-        self.known: dict[bytes, tuple[str, Repeater | None]] = {}
-        self._known_size = 0
         self._next_blind = 0.0
         self._faults: set[tuple[str, int | None]] = set()
-
-    def remember(self, request: bytes, method: str, repeater: Repeater | None) -> None:
-        if len(request) > _KNOWN_LONGEST:
-            return
-        self._known_size += len(request) + _KNOWN_OVERHEAD
-        if self._known_size > _KNOWN_BYTES:
-            self.known, self._known_size = {}, 0
-        self.known[request] = method, repeater
 
     def blind(self, reason: str, at: float) -> None:
         if at >= self._next_blind:
@@ -104,8 +91,7 @@ class Tap:
                 self._moved(at)
                 return
             self._at = at
-            usual = self._requests.between and not self._over
-            if usual and (self._known_request(data, at) or self._whole_request(data, at)):
+            if self._requests.between and not self._over and self._whole_request(data, at):
                 return
             if not self._requests.held.size:
                 self._began = at
@@ -173,25 +159,6 @@ class Tap:
         self._over = True
         self._end_all("client" if self._client_done else how, at, reason)
 
-    def _known_request(self, data: bytes, at: float) -> bool:
-        """Take a request that has been seen before, byte for byte."""
-        shared = self._shared
-        known = shared.known.get(data) if len(data) <= _KNOWN_LONGEST else None
-        if known is None or self._pending or self._spoke_unasked or shared.shedding:
-            return False
-        if at < self._held_until:
-            return False
-        method, repeater = known
-        call = None
-        if repeater:
-            if (exchange := repeater(at)) is None:
-                return False
-            call = Call(exchange, shared.budget)
-        shared.requests += 1
-        self.used = True
-        self._pending.append((method, call))
-        return True
-
     def _whole_request(self, data: bytes, at: float) -> bool:
         """Take one request in the usual form, if that is exactly what `data` is."""
         plain = plain_request(data, 0, MAX_HEAD)
@@ -205,10 +172,6 @@ class Tap:
             call.request_head(data[:end].decode("latin-1"), length, at)
             if length:
                 call.request_body(data[end:], True, at)
-            if repeater := call.repeater():
-                self._shared.remember(data, method, repeater)
-        elif not self._shared.shedding:
-            self._shared.remember(data, method, None)
         return True
 
     def _begin(self, method: str, target: str, began: float) -> Call | None:

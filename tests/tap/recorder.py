@@ -27,9 +27,6 @@ class Seen:
         self.request_headers = headers
         self.calls.append(("request", body))
 
-    def repeater(self):
-        return None
-
     def response(self, code, headers, at):
         self.headers = headers
         self._note(at, "response", code)
