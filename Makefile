@@ -16,6 +16,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict auditor
+	$(BIN)/lint-imports --no-cache
 
 $(SUITES): test-%: $(INSTALLED)
 	$(BIN)/pytest -m $*

@@ -5,7 +5,7 @@ server     the routes, and how failures become replies
 access     who may read and write
 lookup     from a request's path and query to what the ledger holds
 api        the JSON routes
-claims     posted claims, validated and turned into facts
+posted_claims  claims from other layers, validated and turned into facts
 pages      the routes that people open
 """
 

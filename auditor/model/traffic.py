@@ -70,11 +70,24 @@ class Observer(Protocol):
     def begin(self, method: str, target: str, at: float) -> Exchange | None:
         """A request began. `target` is as sent, with its query. None: no route can match."""
 
+    def throttled(self, request: Headers, reply: Headers) -> None:
+        """The engine answered 429, to a request on any route or on none."""
+
     def unobserved(self, reason: str) -> None:
         """A connection cannot be followed, or no longer. Called once for each."""
 
     def blind(self, reason: str, at: float) -> None:
         """Bytes that the engine may understand passed unobserved, so any run may be affected."""
+
+
+class ClientQuotas(Protocol):
+    """Follows the clients whose credentials the store is read with, since reads spend a quota."""
+
+    def called(self, credentials: dict[str, str]) -> None:
+        """A client made a call on one of the profile's routes."""
+
+    def throttled(self, credentials: dict[str, str], retry_after: str | None) -> None:
+        """A client was answered 429, perhaps with this `Retry-After`."""
 
 
 class Sink(Protocol):

@@ -8,7 +8,8 @@ from urllib.parse import parse_qsl, unquote
 from auditor.model.facts import Command, Ending, Mention, Refusal, RunKey
 from auditor.model.traffic import Framing, Headers
 from auditor.profile.expressions import Context, truthy
-from auditor.profile.fact_writer import ALL_RUNS, ExtractorState, FactWriter
+from auditor.profile.extractor_state import ExtractorState
+from auditor.profile.fact_writer import ALL_RUNS, FactWriter
 from auditor.profile.paths import Candidate
 from auditor.profile.routes import Route, Rule
 from auditor.profile.stream import Stream

@@ -3,10 +3,10 @@
 import re
 
 from auditor.model.facts import Gap
-from auditor.model.traffic import Exchange, Sink
+from auditor.model.traffic import ClientQuotas, Exchange, Headers, Sink
 from auditor.profile.compiled import Profile
 from auditor.profile.exchange import RouteExchange
-from auditor.profile.fact_writer import ExtractorState
+from auditor.profile.extractor_state import ExtractorState
 
 #: A tap reports blindness at most once in this many seconds.
 _BLIND_FOR = 0.1
@@ -15,9 +15,11 @@ _ORIGIN = re.compile(r"[A-Za-z]+://[^/?]*/?")
 
 
 class Extractor:
-    def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
+    def __init__(
+        self, profile: Profile, sink: Sink, caller_key: bytes, quotas: ClientQuotas | None = None
+    ) -> None:
         self._tables = profile.tables
-        self._shared = ExtractorState(profile, sink, caller_key)
+        self._shared = ExtractorState(profile, sink, caller_key, quotas)
 
     @property
     def matched(self) -> int:
@@ -49,6 +51,11 @@ class Extractor:
                 return None
         candidates = table.candidates[match.lastindex]
         return RouteExchange(self._shared, method, candidates, match, at) if candidates else None
+
+    def throttled(self, request: Headers, reply: Headers) -> None:
+        shared = self._shared
+        if shared.quotas and (credentials := shared.reused(request)):
+            shared.quotas.throttled(credentials, reply.get("retry-after"))
 
     def unobserved(self, reason: str) -> None:
         self._shared.sink.dropped(reason)

@@ -1,14 +1,11 @@
 """Writes the facts of one exchange, stamped with who asked and under which trace."""
 
-import hashlib
 import re
-from functools import lru_cache
-from itertools import count
 from typing import Any
 
 from auditor.model.facts import Claim, Ending, Gap, Listener, Role, RunKey
-from auditor.model.traffic import Headers, Sink
-from auditor.profile.compiled import Profile
+from auditor.model.traffic import Headers
+from auditor.profile.extractor_state import ExtractorState
 from auditor.profile.routes import Route
 from auditor.profile.vocabulary import ParsedStatus
 
@@ -17,38 +14,6 @@ ALL_RUNS: RunKey = ("", "")
 _TRACEPARENT = re.compile(
     r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})(?:-|\Z)"
 )
-
-
-class ExtractorState:
-    """What all the exchanges of one extractor share."""
-
-    def __init__(self, profile: Profile, sink: Sink, caller_key: bytes) -> None:
-        self.sink = sink
-        self.credentials = profile.credentials
-        self.reused_headers = profile.store.reused_headers
-        self.matched = 0
-        self.last_route = ""
-        self._serial = count()
-        self.rekey(caller_key)
-
-    def rekey(self, caller_key: bytes) -> None:
-        self._key = hashlib.blake2b(caller_key).digest()
-        self.caller = lru_cache(maxsize=256)(self._caller)
-
-    def _caller(self, *credentials: str | None) -> str:
-        if not any(credentials):
-            return ""
-        return hashlib.blake2b(
-            ascii(credentials).encode(), key=self._key, digest_size=8
-        ).hexdigest()
-
-    def new_id(self, at: float) -> str:
-        """An id that the same traffic gives again in a replay.
-
-        It need only be unique within a run. To share one, two replicas would have to see that
-        run in the same quarter microsecond, and with the same serial number.
-        """
-        return f"{(int(at * 2**22) & 0xFF_FFFF_FFFF) << 16 | next(self._serial) & 0xFFFF:x}"
 
 
 class FactWriter:
@@ -74,8 +39,9 @@ class FactWriter:
             self._trace_id, self._span_id, flags = match.groups()
             self._sampled = bool(int(flags, 16) & 1)
         if shared.reused_headers:
-            sent = ((name, headers.get(name)) for name in shared.reused_headers)
-            self._credentials = {name: value for name, value in sent if value}
+            self._credentials = shared.reused(headers)
+            if shared.quotas and self._credentials:
+                shared.quotas.called(self._credentials)
 
     def client_credentials(self, key: RunKey) -> None:
         """Only for a caller whom the engine has shown the run.

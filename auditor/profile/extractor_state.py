@@ -1,0 +1,44 @@
+"""What all the exchanges of one extractor share."""
+
+import hashlib
+from functools import lru_cache
+from itertools import count
+
+from auditor.model.traffic import ClientQuotas, Headers, Sink
+from auditor.profile.compiled import Profile
+
+
+class ExtractorState:
+    def __init__(
+        self, profile: Profile, sink: Sink, caller_key: bytes, quotas: ClientQuotas | None
+    ) -> None:
+        self.sink, self.quotas = sink, quotas
+        self.credentials = profile.credentials
+        self.reused_headers = profile.store.reused_headers
+        self.matched = 0
+        self.last_route = ""
+        self._serial = count()
+        self.rekey(caller_key)
+
+    def rekey(self, caller_key: bytes) -> None:
+        self._key = hashlib.blake2b(caller_key).digest()
+        self.caller = lru_cache(maxsize=256)(self._caller)
+
+    def _caller(self, *credentials: str | None) -> str:
+        if not any(credentials):
+            return ""
+        return hashlib.blake2b(
+            ascii(credentials).encode(), key=self._key, digest_size=8
+        ).hexdigest()
+
+    def reused(self, request: Headers) -> dict[str, str]:
+        """The headers of a request that a store read would send too."""
+        return {name: value for name in self.reused_headers if (value := request.get(name))}
+
+    def new_id(self, at: float) -> str:
+        """An id that the same traffic gives again in a replay.
+
+        It need only be unique within a run. To share one, two replicas would have to see that
+        run in the same quarter microsecond, and with the same serial number.
+        """
+        return f"{(int(at * 2**22) & 0xFF_FFFF_FFFF) << 16 | next(self._serial) & 0xFFFF:x}"
