@@ -11,6 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, SecretStr
 
+from auditor.admin import posted_claims
 from auditor.cli.parsing import comma_separated
 from auditor.ledger import default_path, probe_ledger
 from auditor.model.facts import Reading, RunKey, scope_of
