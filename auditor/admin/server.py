@@ -16,9 +16,9 @@ from auditor.admin.backend import Backend
 from auditor.admin.pages import Pages, problem_page
 from auditor.admin.problem import Problem
 from auditor.ledger.base import LedgerError
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.origin import explain
-from auditor.util.units import HostPort
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",

@@ -18,8 +18,8 @@ from auditor.tools.demo.stories import MORE_STORIES, STORIES
 from auditor.tools.demo.visitors import visit
 from auditor.tools.engine import serve_engine
 from auditor.tools.engine.faults import FAULTS
+from auditor.util.address import HostPort
 from auditor.util.settings import Settings
-from auditor.util.units import HostPort
 
 ANY_PORT = HostPort("127.0.0.1", 0)
 

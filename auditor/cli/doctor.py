@@ -23,10 +23,10 @@ from auditor.signals.events import Webhook
 from auditor.signals.known import KnownIssues
 from auditor.store import open_source
 from auditor.store.http_client import HttpClient, HttpError
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.origin import explain
 from auditor.util.text import printable, redacted
-from auditor.util.units import HostPort
 
 #: Asked for when no run is named. The store should answer that there is no such run.
 _NOBODY = "00000000-0000-4000-8000-000000000000"

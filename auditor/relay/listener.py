@@ -13,9 +13,9 @@ from auditor.relay.connection_pair import ConnectionPair
 from auditor.relay.host import HostRewriter
 from auditor.relay.sockets import raise_open_file_limit
 from auditor.tap.connection import Tap, TapState
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.origin import Origin, explain
-from auditor.util.units import HostPort
 
 _log = logging.getLogger(__name__)
 

@@ -32,9 +32,9 @@ from auditor.service.options import ProxyOptions, WorkerOptions
 from auditor.signals import traces_wanted
 from auditor.signals.metrics import Metrics
 from auditor.store import open_source
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.text import redacted
-from auditor.util.units import HostPort
 
 #: How long start-up waits for the ledger, and shutdown for the last flush, in seconds.
 _FIRST_FLUSH, _LAST_FLUSH = 0.5, 3.0

@@ -41,8 +41,8 @@ def _trace_link(url: str) -> str:
 
 
 def _service(name: str) -> str:
-    if not re.fullmatch(r"[\w.@:-]{1,100}", name):
-        raise ValueError(f"{name!r} is not a name of up to 100 letters, digits and _.@:-")
+    if not re.fullmatch(r"[\w.@:%\[\]-]{1,400}", name):
+        raise ValueError(f"{name!r} is not a name of up to 400 letters, digits and _.@:%[]-")
     return name
 
 

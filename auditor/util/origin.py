@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.text import redacted
-from auditor.util.units import HostPort
 
 P = TypeVar("P", bound=asyncio.Protocol)
 

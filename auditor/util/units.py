@@ -1,9 +1,11 @@
 """Durations, sizes and addresses, as options and profiles write them."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
+
+from auditor.util.address import HostPort
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = r"\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*(ms|s|m|h|d)\s*"
@@ -20,14 +22,6 @@ def format_duration(seconds: float) -> str:
     unit = next((u for u in ("d", "h", "m") if seconds >= 2 * _SECONDS[u]), None)
     unit = unit or ("s" if seconds >= 1 else "ms")
     return f"{round(seconds / _SECONDS[unit], 1):g}{unit}"
-
-
-class HostPort(NamedTuple):
-    host: str
-    port: int
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 def parse_address(text: object) -> HostPort:

@@ -17,7 +17,7 @@ from auditor.model.facts import FORMAT, Claim, Reading, decode_facts, encode_fac
 from auditor.model.findings import Suspect
 from auditor.model.rules import Limits
 from auditor.profile import load_profile
-from auditor.util.units import HostPort
+from auditor.util.address import HostPort
 
 LIMITS = Limits(trusted=True, sees="all")
 #: How long after a bench's start its clock stands, which is time enough for any verdict.

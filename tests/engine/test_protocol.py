@@ -11,7 +11,7 @@ from yarl import URL
 
 from auditor.tools.engine import api, serve_engine
 from auditor.tools.engine.faults import FAULTS
-from auditor.util.units import HostPort
+from auditor.util.address import HostPort
 
 
 class Caller:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from auditor.relay import Relay
-from auditor.util.units import HostPort
+from auditor.util.address import HostPort
 from tests.support.processes import program
 from tests.tap.recorder import Recorder
 

@@ -10,8 +10,8 @@ import pytest
 
 from auditor.relay import Relay
 from auditor.relay.backpressure import FIRST_PERIOD, BackPressure
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
-from auditor.util.units import HostPort
 from tests.relay.raw import Engine, act_out, carry, receive, reset, until_end
 from tests.support.processes import eventually, free_port
 from tests.tap.cases import CASES, GET, OK, UNTIL_CLOSE, told, whole

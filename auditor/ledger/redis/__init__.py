@@ -3,12 +3,12 @@
 A service's runs are split over shards by run id. A shard is a fixed set of keys with one hash
 tag, so that one atomic script serves a whole batch and names every key that it touches.
 
-connection  the URL, finding out whether it is a Cluster, and calling scripts
-keys        shards and the names in them
-ledger      the interface
-listing     the filtered lists of anomalies and suspects
-scripts     the Lua that runs in Redis; `shard.lua` is put before each script for a shard,
-            and `findings.lua` before those that handle anomalies or suspects
+client        the URL, finding out whether it is a Cluster, and calling scripts
+keys          shards and the names in them
+redis_ledger  the interface
+listing       the filtered lists of anomalies and suspects
+scripts       the Lua that runs in Redis; `shard.lua` is put before each script for a shard,
+              and `findings.lua` before those that handle anomalies or suspects
 """
 
 from auditor.ledger.redis.redis_ledger import open_redis

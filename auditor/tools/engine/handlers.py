@@ -18,8 +18,8 @@ from auditor.tools.engine.faults import Fault, draw
 from auditor.tools.engine.run import EngineRun
 from auditor.tools.engine.run_store import Record, RunStore, Unavailable
 from auditor.tools.engine.workflows import DEFAULT, WORKFLOWS
+from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
-from auditor.util.units import HostPort
 
 MAX_RUNS = 100_000
 MAX_REQUEST = 64 * 1024
