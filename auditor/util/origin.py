@@ -1,18 +1,30 @@
 """Where an HTTP server is, and how to reach it."""
 
 import asyncio
+import errno
+import ipaddress
 import os
+import re
+import socket
 import ssl
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+import aiohappyeyeballs
+
 from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.text import redacted
 
-P = TypeVar("P", bound=asyncio.Protocol)
+P = TypeVar("P", bound=asyncio.BaseProtocol)
+
+#: How long one address of a name has before the next is tried beside it, as RFC 8305 advises.
+_HEAD_START = 0.25
+#: When addresses fail in different ways, the first of these is reported. An address that this
+#: process lacked the means to try may well be up; and a refusal says more than a missing route.
+_TELLING = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.ECONNREFUSED)
 
 
 class Origin:
@@ -29,10 +41,52 @@ class Origin:
         self.address = HostPort(host, port or usual_port)
         #: The value of a `Host` header.
         self.authority = str(self.address).removesuffix(f":{usual_port}")
+        self._is_name = not _is_ip_address(host)
 
     async def connect(self, protocol: Callable[[], P]) -> P:
+        """Connect to whichever address answers first. Raises `OSError` if none does."""
+        return (await self._open(protocol, self.tls))[1]
+
+    async def probe(self) -> None:
+        """Open a plain TCP connection as `connect` would, and close it."""
+        transport, _ = await self._open(asyncio.Protocol, None)
+        transport.close()
+
+    async def _open(
+        self, protocol: Callable[[], P], tls: ssl.SSLContext | None
+    ) -> tuple[asyncio.Transport, P]:
         loop = asyncio.get_running_loop()
-        return (await loop.create_connection(protocol, *self.address, ssl=self.tls))[1]
+        if not self._is_name:
+            return await loop.create_connection(protocol, *self.address, ssl=tls)
+        name = self.address.host if tls else None
+        sock = await _race(self.address)
+        return await loop.create_connection(protocol, sock=sock, ssl=tls, server_hostname=name)
+
+
+def _is_ip_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+async def _race(address: HostPort) -> socket.socket:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(*address, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        # A resolver with no file descriptor left says that the name is unknown. This says why.
+        socket.socket().close()
+        raise
+    try:
+        return await aiohappyeyeballs.start_connection(found, happy_eyeballs_delay=_HEAD_START)
+    except OSError as error:
+        # Of errors that differ, the library keeps only the text.
+        codes = [int(code) for code in re.findall(r"\[Errno (\d+)\]", str(error))]
+        if error.errno or not codes:
+            raise
+        code = next((code for code in _TELLING if code in codes), codes[0])
+        raise OSError(code, os.strerror(code)) from error
 
 
 def _verifying(ca_file: Path | None) -> ssl.SSLContext:
