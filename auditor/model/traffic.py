@@ -79,6 +79,9 @@ class Observer(Protocol):
     def blind(self, reason: str, at: float) -> None:
         """Bytes that the engine may understand passed unobserved, so any run may be affected."""
 
+    def missed(self, method: str, target: str, reason: str, begin: float, end: float) -> None:
+        """Bytes of an exchange with this request line passed unobserved in this interval."""
+
 
 class ClientQuotas(Protocol):
     """Follows the clients whose credentials the store is read with, since reads spend a quota."""

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
-from urllib.parse import parse_qsl, unquote
 
 from auditor.model.facts import Command, Ending, Mention, Refusal, RunKey
 from auditor.model.traffic import Framing, Headers
 from auditor.profile.expressions import Context, truthy
 from auditor.profile.extractor_state import ExtractorState
 from auditor.profile.fact_writer import ALL_RUNS, FactWriter
-from auditor.profile.paths import Candidate
+from auditor.profile.paths import Candidate, path_of, query_of
 from auditor.profile.routes import Route, Rule
 from auditor.profile.stream import Stream
 from auditor.profile.vocabulary import ParsedStatus
@@ -103,15 +102,9 @@ class RouteExchange(FactWriter):
             self._keep_only(route.read_later)
 
     def _read_target(self, route: Route, groups: tuple[tuple[str, int], ...]) -> None:
-        match = self._match
-        path = self._context["path"] = {}
-        for name, group in groups:
-            text = match[group]
-            path[name] = unquote(text, errors="surrogateescape") if "%" in text else text
+        self._context["path"] = path_of(self._match, groups)
         if "query" in route.reads:
-            query = match.string[match.end() :]
-            pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
-            self._context["query"] = dict(pairs)
+            self._context["query"] = query_of(self._match)
 
     def _keep_only(self, names: frozenset[str]) -> None:
         """Heads and bodies can be large, and a listener can stay open for hours."""

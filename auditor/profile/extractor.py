@@ -2,11 +2,14 @@
 
 import re
 
-from auditor.model.facts import Gap
+from auditor.model.facts import Gap, RunKey
 from auditor.model.traffic import ClientQuotas, Exchange, Headers, Sink
 from auditor.profile.compiled import Profile
 from auditor.profile.exchange import RouteExchange
 from auditor.profile.extractor_state import ExtractorState
+from auditor.profile.fact_writer import ALL_RUNS
+from auditor.profile.paths import Candidate, path_of, query_of
+from auditor.profile.routes import Route
 
 #: A tap reports blindness at most once in this many seconds.
 _BLIND_FOR = 0.1
@@ -36,6 +39,12 @@ class Extractor:
         self._shared.rekey(caller_key)
 
     def begin(self, method: str, target: str, at: float) -> Exchange | None:
+        found = self._find(method, target)
+        return RouteExchange(self._shared, method, *found, at) if found else None
+
+    def _find(
+        self, method: str, target: str
+    ) -> tuple[list[Candidate[Route]], re.Match[str]] | None:
         table = self._tables.get(method)
         if table is None:
             return None
@@ -50,7 +59,7 @@ class Extractor:
             if match is None:
                 return None
         candidates = table.candidates[match.lastindex]
-        return RouteExchange(self._shared, method, candidates, match, at) if candidates else None
+        return (candidates, match) if candidates else None
 
     def throttled(self, request: Headers, reply: Headers) -> None:
         shared = self._shared
@@ -62,3 +71,17 @@ class Extractor:
 
     def blind(self, reason: str, at: float) -> None:
         self._shared.sink.add(Gap(run_id="", begin=at, end=at + _BLIND_FOR, reason=reason))
+
+    def missed(self, method: str, target: str, reason: str, begin: float, end: float) -> None:
+        found = self._find(method, target)
+        if found is None:
+            return
+        candidates, match = found
+        keys: dict[RunKey, None] = {}
+        for route, groups in candidates:
+            context = {"path": path_of(match, groups), "query": query_of(match)}
+            key = route.key_rule.key(context) if route.confined_to_target else None
+            keys[key or ALL_RUNS] = None
+        for run_id, scope in [ALL_RUNS] if ALL_RUNS in keys else keys:
+            gap = Gap(run_id=run_id, scope=scope, begin=begin, end=end, reason=reason)
+            self._shared.sink.add(gap)

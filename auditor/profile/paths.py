@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+from urllib.parse import parse_qsl, unquote
 
 from auditor.profile.mistakes import ProfileFault
 
@@ -70,3 +71,17 @@ class Table(Generic[T]):
                 if item is not None
             ]
         self.match = re.compile("|".join(rf"{shape}/?(?:\?|\Z)()" for shape in shapes)).match
+
+
+def path_of(match: re.Match[str], groups: tuple[tuple[str, int], ...]) -> dict[str, str]:
+    """The parameters in a target's path, decoded."""
+    path = {}
+    for name, group in groups:
+        text = match[group]
+        path[name] = unquote(text, errors="surrogateescape") if "%" in text else text
+    return path
+
+
+def query_of(match: re.Match[str]) -> dict[str, str]:
+    query = match.string[match.end() :]
+    return dict(parse_qsl(query, keep_blank_values=True, errors="surrogateescape"))

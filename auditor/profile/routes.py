@@ -148,6 +148,13 @@ class Route:
         #: Whether the run is known once the request, or else the reply's head, has been seen.
         self.named_by_request = bool(self.key_rule.run) and naming_reads <= set(OF_REQUEST)
         self.named_by_head = bool(self.key_rule.run) and naming_reads <= set(OF_HEAD)
+        #: Whether an exchange can be about no run but the one that its path or query names.
+        self.confined_to_target = (
+            bool(self.key_rule.run)
+            and naming_reads <= {"path", "query"}
+            and not (self.rows or self.subscribe or spec.affects_others)
+            and not any(rule.key_rule.run for rule in self.frames)
+        )
         reply_reads = frozenset().union(
             () if self.named_by_request else naming_reads, *(rule.reads for rule in self.replies)
         )
