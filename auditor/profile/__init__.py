@@ -8,7 +8,8 @@ document, schema, loading      YAML -> a validated, merged description
 expressions, functions         JMESPath, compiled, and the functions added to it
 vocabulary, routes, paths      the compiled parts of a `Profile` (in compiled)
 extractor, exchange, stream    one observer, one exchange, one stream
-extractor_state, fact_writer   what the exchanges share, and how each writes its facts
+extractor_state                what the exchanges share
+exchange_facts, fact_writer    which facts an exchange gives, and how each is written
 followed                       the runs that one stream follows
 prefilter                      which frames are worth decoding
 interpreter                    stored records -> readings

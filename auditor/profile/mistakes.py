@@ -1,4 +1,4 @@
-"""StatusRule what is wrong with a profile, and where."""
+"""Saying what is wrong with a profile, and where."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
