@@ -41,6 +41,12 @@ def _signing_key(secret: str | None) -> bytes:
     )
 
 
+def _host(url: str) -> str:
+    """Many services put the secret in the path, even after an "@", so only the host is named."""
+    host = urlsplit(url).netloc.rpartition("@")[2]
+    return host if host == urlsplit(redacted(url)).netloc else "..."
+
+
 def back_off(attempts: int) -> float:
     """How long to wait after a failure that followed this many earlier ones."""
     return min(2.0 ** min(attempts, 16), _LONGEST_WAIT) * random.uniform(0.75, 1)
@@ -131,8 +137,7 @@ class Webhook:
         if bool(fault) == self._failing:
             return
         self._failing = bool(fault)
-        # Many services put the secret in the path, so only the host is named.
-        extra = {"fields": {"host": urlsplit(redacted(self._url)).netloc, "cause": fault}}
+        extra = {"fields": {"host": _host(self._url), "cause": fault}}
         if fault:
             _log.warning("The webhook takes no events; they wait in the ledger", extra=extra)
         else:

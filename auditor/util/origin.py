@@ -36,6 +36,9 @@ class Origin:
             host, port = (parts.hostname or "").encode("idna").decode(), parts.port
         except ValueError:
             raise UsageError(f"{redacted(url)!r} has no valid host and port") from None
+        if parts.password is not None and parts.netloc.rpartition("@")[2] not in redacted(url):
+            # What looks like the host may be a piece of the password, which errors would show.
+            raise UsageError(f"{redacted(url)!r}: percent-encode its password, and any other @")
         self.tls = _verifying(ca_file) if parts.scheme == "https" else None
         usual_port = 443 if self.tls else 80
         self.address = HostPort(host, port or usual_port)
