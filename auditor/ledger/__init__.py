@@ -7,7 +7,7 @@ fleet     which replicas are live and what they missed, the same for both ledger
 gaps      merging the intervals in which nothing was observed
 common    the order of findings, and other small rules that both ledgers follow
 sqlite    one file, for the processes of one machine
-redis     one server or a Cluster, for replicas anywhere
+redis     one server, Sentinel or a Cluster, for replicas anywhere
 """
 
 from pathlib import Path
@@ -72,13 +72,11 @@ def _locate(url: str | None) -> Path | str:
         return default_path()
     scheme, _, rest = url.strip().partition("://")
     scheme = scheme.lower()
-    if scheme in ("redis", "rediss") and rest:
+    if scheme in ("redis", "rediss", "redis+sentinel", "rediss+sentinel") and rest:
         return f"{scheme}://{rest}"
     if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
         return Path(rest[1:])
-    # Text with no scheme may be a mistyped URL, whose password `redacted` would leave in.
-    shown = redacted(url).rpartition("@")[2]
     raise UsageError(
-        f"ledger {shown!r} is not sqlite:///PATH (four slashes before an absolute path), "
-        "redis://HOST or rediss://HOST"
+        f"ledger {redacted(url)!r} is not sqlite:///PATH (four slashes before an absolute path), "
+        "redis[s]://HOST or redis[s]+sentinel://HOST/PRIMARY"
     )

@@ -44,7 +44,7 @@ class Origin:
         self.address = HostPort(host, port or usual_port)
         #: The value of a `Host` header.
         self.authority = str(self.address).removesuffix(f":{usual_port}")
-        self._is_name = not _is_ip_address(host)
+        self._is_name = not is_ip_address(host)
 
     async def connect(self, protocol: Callable[[], P]) -> P:
         """Connect to whichever address answers first. Raises `OSError` if none does."""
@@ -66,7 +66,7 @@ class Origin:
         return await loop.create_connection(protocol, sock=sock, ssl=tls, server_hostname=name)
 
 
-def _is_ip_address(host: str) -> bool:
+def is_ip_address(host: str) -> bool:
     try:
         ipaddress.ip_address(host)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Redis down, frozen, or back without what it had."""
+"""Redis down, frozen, failed over, or back without what it had."""
 
 import time
 
@@ -7,7 +7,7 @@ import pytest
 from tests.faults.rig import QUICK, assert_recovers, replicas, urls, wait_for_ledger
 from tests.faults.traffic import flowing
 from tests.support.processes import auditor
-from tests.support.redis import redis_cluster
+from tests.support.redis import fail_over, redis_cluster, redis_sentinel, redis_server
 
 pytestmark = pytest.mark.faults
 
@@ -73,6 +73,23 @@ def test_a_cluster_loses_a_node_and_its_shards(tmp_path, upstream):
             time.sleep(2)
         assert traffic.failures == []
         assert_recovers(proxies, traffic)
+
+
+def test_a_failover_loses_the_last_writes(tmp_path, upstream, redis):
+    with redis_server(tmp_path) as new:
+        new.follow(redis)
+        with redis_sentinel(tmp_path, redis) as sentinel:
+            url = f"redis+sentinel://127.0.0.1:{sentinel.port}/ledger"
+            with replicas(2, tmp_path, upstream, ledger=url) as proxies:
+                with flowing(urls(proxies), rate=60) as traffic:
+                    time.sleep(1)
+                    fail_over(sentinel, new)
+                    lost = time.time()
+                    time.sleep(0.5)
+                    redis.client.replicaof("127.0.0.1", new.port)
+                    time.sleep(2)
+                assert traffic.failures == []
+                assert assert_recovers(proxies, traffic).has_gap(lost, lost)
 
 
 def test_one_replica_alone_is_cut_off_and_relays_on(tmp_path, upstream, redis):

@@ -40,7 +40,7 @@ async def replica(url, service):
     """Opens the ledger and joins it. What `join` gave is left in the ledger's `joined`."""
     opened = []
 
-    async def start(name, *, lapse=60.0, digest="d1", service=service, limits=None):
+    async def start(name, *, lapse=60.0, digest="d1", service=service, limits=None, url=url):
         ledger = await open_ledger(url, service)
         opened.append(ledger)
         ledger.joined = await ledger.join(identity(name, digest, limits), lapse)

@@ -1,8 +1,12 @@
 """Small builders for ledger tests."""
 
+import asyncio
+import time
+from contextlib import suppress
+
 from msgspec.structs import asdict
 
-from auditor.ledger.base import Commit, Entry, Identity
+from auditor.ledger.base import Commit, Entry, Identity, LedgerError
 from auditor.model.facts import FORMAT, Claim, Gap, encode_facts
 from auditor.model.findings import Anomaly, Suspect
 from auditor.model.rules import Limits
@@ -81,6 +85,15 @@ async def judged(ledger, run_ids, at=1.0, anomalies=(), outbox=False, suspects=(
     while leases := await ledger.lease(at, FAR, 500):
         commits = [result(lease, **found.get(lease.key[0], {})) for lease in leases]
         assert all(await ledger.commit(commits, at, outbox))
+
+
+async def recovered(ledger, entries=()):
+    """The fleet, from the first append that succeeds."""
+    async with asyncio.timeout(30):
+        while True:
+            with suppress(LedgerError):
+                return await ledger.append(entries, [], time.time())
+            await asyncio.sleep(0.05)
 
 
 def covers(fleet, begin, end):

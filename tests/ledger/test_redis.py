@@ -1,10 +1,7 @@
 """The Redis ledger when its server is missing, restarted, full or guarded."""
 
-import asyncio
-import subprocess
 import time
 from collections import Counter
-from contextlib import suppress
 
 import msgspec
 import pytest
@@ -15,8 +12,7 @@ from auditor.ledger.redis import client as redis_client
 from auditor.ledger.redis.keys import CLUSTER_SHARDS
 from auditor.model.findings import Anomaly
 from auditor.util.errors import UsageError
-from tests.ledger.samples import FAR, anomaly, covers, entry, identity, judged, suspect
-from tests.support.processes import free_port, program
+from tests.ledger.samples import FAR, anomaly, covers, entry, identity, judged, recovered, suspect
 from tests.support.redis import redis_cluster, redis_server
 
 
@@ -31,15 +27,6 @@ def url(server):
     return server.url
 
 
-async def recovered(ledger, entries=()):
-    """The fleet, from the first append that succeeds."""
-    async with asyncio.timeout(30):
-        while True:
-            with suppress(LedgerError):
-                return await ledger.append(entries, [], time.time())
-            await asyncio.sleep(0.05)
-
-
 @pytest.mark.parametrize(
     "bad",
     [
@@ -51,6 +38,14 @@ async def recovered(ledger, entries=()):
         "redis://127.0.0.1:1?hunter2@127.0.0.1",
         "redis://127.0.0.1?password=hunter2&decode_responses=1",
         "redis://:hunter2@[::1",
+        "redis://:hunter2@127.0.0.1,127.0.0.2",
+        "redis://127.0.0.1?password=p@hunter2",
+        "redis://127.0.0.1?sentinel_password=hunter2",
+        "redis+sentinel://:hunter2@127.0.0.1",
+        "redis+sentinel://:hunter2@127.0.0.1,/primary",
+        "redis+sentinel://127.0.0.1/primary/first?sentinel_password=hunter2",
+        "redis-sentinel://:hunter2@127.0.0.1/primary",
+        "127.0.0.1:6379,password=hunter2",
         "rediss://:hunter2@127.0.0.1?ssl_ca_certs=missing.pem",
     ],
 )
@@ -86,20 +81,6 @@ async def test_a_password_is_used_and_never_shown(tmp_path):
         with pytest.raises(UsageError, match="password") as caught:
             await open_ledger(server.url.replace("hunter2", "hunter3"), None, create=False)
     assert "hunter" not in str(caught.value)
-
-
-async def test_tls_checks_the_certificate(tmp_path):
-    cert, key, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=redis"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert]
-    subprocess.run([program("openssl"), *request.split(), *names], check=True, capture_output=True)
-    tls = {"tls_port": port, "tls_cert_file": cert, "tls_key_file": key, "tls_auth_clients": "no"}
-    with redis_server(tmp_path, **tls):
-        with pytest.raises(UsageError, match="CERTIFICATE_VERIFY_FAILED"):
-            await open_ledger(f"rediss://127.0.0.1:{port}", None, create=False)
-        ledger = await open_ledger(f"rediss://127.0.0.1:{port}/2?ssl_ca_certs={cert}", "orders")
-        assert (await ledger.join(identity("a"), 60)).caller_key
-        await ledger.close()
 
 
 async def test_a_frozen_server_times_out_and_loses_nothing(server, replica, monkeypatch):

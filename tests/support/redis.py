@@ -14,22 +14,47 @@ from tests.support.processes import eventually, free_port, program
 SLOTS = 16384
 
 
+class Certificate:
+    """A self-signed one for a name such as DNS:localhost. `ca` trusts all those in its folder."""
+
+    def __init__(self, folder, name):
+        self.file, self.key, self.ca = (folder / f"{n}.pem" for n in (name, f"{name}-key", "ca"))
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        names = ["-subj", f"/O={name}", "-addext", f"subjectAltName={name}"]
+        files = ["-keyout", self.key, "-out", self.file]
+        command = [program("openssl"), *request.split(), *names, *files]
+        subprocess.run(command, check=True, capture_output=True)
+        with self.ca.open("a") as trusted:
+            trusted.write(self.file.read_text())
+
+
 class RedisServer:
     """`url` is for --ledger, and `client` is a connection of the test's own."""
 
-    def __init__(self, folder, password, options):
+    def __init__(self, folder, password, options, tls=None):
         self.port = free_port()
         self.folder = Path(folder) / f"redis-{self.port}"
         self.folder.mkdir(parents=True)
-        self.url = f"redis://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
+        scheme, login = "rediss" if tls else "redis", f":{password}@" if password else ""
+        self.url = f"{scheme}://{login}127.0.0.1:{self.port}"
+        trust = {"ssl": True, "ssl_ca_certs": tls.ca, "ssl_check_hostname": False} if tls else {}
         self.client = redis.Redis(
-            "127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 1)
+            "127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 1), **trust
         )
         self.process = None
         options = {"bind": "127.0.0.1", "port": self.port, "save": "", "dir": self.folder} | options
         if password:
             options["requirepass"] = password
+        if tls:
+            options |= {"port": 0, "tls_port": self.port, "tls_auth_clients": "no"}
+            options |= {"tls_cert_file": tls.file, "tls_key_file": tls.key}
+            options |= {"tls_ca_cert_file": tls.ca, "tls_cluster": "yes", "tls_replication": "yes"}
         self._command = [program("redis-server")]
+        if lines := options.pop("sentinel", None):
+            conf = self.folder / "sentinel.conf"
+            conf.write_text("".join(f"sentinel {line}\n" for line in lines))
+            self._command += [conf, "--sentinel"]
+            del options["save"], options["repl_diskless_sync_delay"]
         for name, value in options.items():
             self._command += ["--" + name.replace("_", "-"), str(value)]
 
@@ -42,6 +67,20 @@ class RedisServer:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def follow(self, primary):
+        """Become a replica, and wait until writes arrive."""
+        self.client.replicaof("127.0.0.1", primary.port)
+        self.wait_until_following(primary)
+
+    def wait_until_following(self, primary):
+        offset = primary.client.info("replication")["master_repl_offset"]
+
+        def caught_up():
+            state = self.client.info("replication")
+            return state.get("master_link_status") == "up" and state["slave_repl_offset"] >= offset
+
+        eventually(caught_up, what="the replica to catch up")
 
     @contextmanager
     def frozen(self):
@@ -71,9 +110,9 @@ class RedisCluster:
 
 
 @contextmanager
-def redis_server(folder, *, password=None, **options):
-    """One server. Options are those of redis.conf, with underscores."""
-    server = RedisServer(folder, password, options)
+def redis_server(folder, *, password=None, tls=None, **options):
+    """One server. Options are those of redis.conf, with underscores; `tls` is a `Certificate`."""
+    server = RedisServer(folder, password, {"repl_diskless_sync_delay": 0} | options, tls)
     try:
         server.start()
         yield server
@@ -84,14 +123,13 @@ def redis_server(folder, *, password=None, **options):
 
 
 @contextmanager
-def redis_cluster(folder, *, password=None, size=3):
+def redis_cluster(folder, *, password=None, size=3, **options):
     """A Cluster of primaries that share the slots evenly."""
     with ExitStack() as stack:
         nodes, buses = [], [free_port() for _ in range(size)]
         for index, bus in enumerate(buses):
-            node = stack.enter_context(
-                redis_server(folder, password=password, cluster_enabled="yes", cluster_port=bus)
-            )
+            options |= {"cluster_enabled": "yes", "cluster_port": bus}
+            node = stack.enter_context(redis_server(folder, password=password, **options))
             first, last = SLOTS * index // size, SLOTS * (index + 1) // size - 1
             node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", first, last)
             node.client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
@@ -101,3 +139,27 @@ def redis_cluster(folder, *, password=None, size=3):
         cluster = RedisCluster(nodes)
         cluster.wait_until_whole()
         yield cluster
+
+
+@contextmanager
+def redis_sentinel(folder, primary, *, password=None, primary_password=None, tls=None):
+    """A sentinel that alone watches `primary`, under the name `ledger`."""
+    lines = [f"monitor ledger 127.0.0.1 {primary.port} 1", "down-after-milliseconds ledger 2000"]
+    lines += [f"auth-pass ledger {primary_password}"] if primary_password else []
+    with redis_server(folder, password=password, tls=tls, sentinel=lines) as sentinel:
+        yield sentinel
+
+
+def fail_over(sentinel, new):
+    """Have the sentinel promote `new`. For some seconds more, the old primary takes writes."""
+
+    def begun():
+        with suppress(redis.ResponseError):  # It has yet to find the replica.
+            return sentinel.client.execute_command("SENTINEL", "FAILOVER", "ledger")
+
+    def named():
+        reply = sentinel.client.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "ledger")
+        return int(reply[1]) == new.port
+
+    eventually(begun, what="the failover to begin")
+    eventually(named, what="the sentinel to name the new primary")

@@ -3,7 +3,9 @@
 A service's runs are split over shards by run id. A shard is a fixed set of keys with one hash
 tag, so that one atomic script serves a whole batch and names every key that it touches.
 
-client        the URL, finding out whether it is a Cluster, and calling scripts
+url           the forms of the URL
+servers       reaching one server, the primary that sentinels name, or a Cluster
+client        calling scripts, and saying why a call failed
 keys          shards and the names in them
 redis_ledger  the interface
 listing       the filtered lists of anomalies and suspects

@@ -19,7 +19,7 @@ CLUSTER_SHARDS = 12
 _SHARD = ("runs", "keys", "due", "ages", "anomalous", "counts", "marks")
 _SUSPECTS = ("suspects", "suspects-listed", "suspected")
 _ANOMALIES = ("anomalies", "listed", "outbox", "attempts", "stream")
-_MEMBERSHIP = ("fleet", "replicas", "gaps")
+_MEMBERSHIP = ("fleet", "replicas", "gaps", "marks")
 
 
 class Keys:

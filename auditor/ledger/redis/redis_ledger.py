@@ -40,9 +40,10 @@ from auditor.ledger.common import (
 )
 from auditor.ledger.fleet import Change, Member, Membership, Replica, decode_member
 from auditor.ledger.gaps import Span, decode_span
-from auditor.ledger.redis.client import Connection, Script, check_url
+from auditor.ledger.redis.client import Connection, Script
 from auditor.ledger.redis.keys import SERVICES, Keys, field_of, key_of
 from auditor.ledger.redis.listing import line_of, rows_wanted
+from auditor.ledger.redis.url import parse_url
 from auditor.model.findings import Anomaly, Suspect, Verdict
 from auditor.util.errors import UsageError
 
@@ -71,8 +72,7 @@ T = TypeVar("T")
 
 
 async def open_redis(url: str, service: str | None, *, create: bool) -> Ledger:
-    await asyncio.to_thread(check_url, url)
-    connection = Connection(url)
+    connection = Connection(await asyncio.to_thread(parse_url, url))
     if service is None or not create:
         try:
             (services,) = await connection.run(_SERVICES, [([SERVICES], False)])
@@ -154,6 +154,7 @@ class RedisLedger(Replica):
             "identity": identity and _json(identity),
             "caller_key": change.caller_key.hex() or None,
             "member": change.member and (change.member.name, _json(change.member)),
+            "mark": change.member and self._marks[0],
             "gone": change.gone,
             "add": [span.encode() for span in add],
             "remove": [span.encode() for span in change.remove],

@@ -1,8 +1,14 @@
 -- Applies a change to the membership, and returns it. fleet.py says what it all means.
-local FLEET, REPLICAS, GAPS = unpack(KEYS)
+local FLEET, REPLICAS, GAPS, MARKS = unpack(KEYS)
 local change = cmsgpack.unpack(ARGV[1])
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
+
+-- A replica must not say that it has flushed facts which a failover has just lost.
+local held = change.member and (tonumber(redis.call('ZSCORE', MARKS, change.member[1])) or 0)
+if held and held < change.mark then
+  return redis.error_reply('LOST the last write is gone, as after a failover')
+end
 
 if change.identity then redis.call('HSET', FLEET, 'identity', change.identity) end
 if change.caller_key then redis.call('HSETNX', FLEET, 'caller_key', change.caller_key) end
