@@ -13,6 +13,9 @@ from auditor.profile.schema import Description, RecordSpec
 from auditor.profile.vocabulary import Vocabulary, as_attempt
 
 CREDENTIALS = ("authorization", "cookie", "x-api-key")
+#: The most parts of a run's key, and the most characters in all requests, each with the prefix.
+MAX_KEY_PARTS = 32
+MAX_REQUEST_TEXT = 128 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +46,21 @@ class RecordRules:
         ]
 
 
+def _check_size(spec: Description) -> None:
+    """These are repeated for each route, so a small file could take hours to compile."""
+    if len(spec.store.placeholders) > MAX_KEY_PARTS:
+        raise ProfileFault(f"a store read may have {MAX_KEY_PARTS} placeholders", "store")
+    requests = [*spec.ignore, *(text for route in spec.routes.values() for text in route.request)]
+    if sum(map(len, requests)) + len(spec.prefix) * len(requests) > MAX_REQUEST_TEXT:
+        raise ProfileFault(
+            f"all requests, each with the prefix, may come to {MAX_REQUEST_TEXT >> 10} KiB",
+            "routes",
+        )
+
+
 class Profile:
     def __init__(self, spec: Description, name: str, text: str, digest: str, builtin: bool) -> None:
+        _check_size(spec)
         self.name = name
         self.about = spec.about
         #: YAML that needs no other file.

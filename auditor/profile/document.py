@@ -7,8 +7,9 @@ import yaml
 
 from auditor.profile.mistakes import ProfileFault
 
-#: The most values in one profile, counting an alias each time it is used.
+#: The most values and characters in one profile, counting an alias each time it is used.
 MAX_VALUES = 50_000
+MAX_CHARACTERS = 1024 * 1024
 
 _TAG = "tag:yaml.org,2002:"
 
@@ -38,16 +39,23 @@ _Loader.add_constructor(_TAG + "timestamp", _Loader.word_or_truth)
 
 def _check_size(root: yaml.Node) -> None:
     """A few nested aliases can stand for billions of values."""
-    waiting = [root]
-    for _ in range(MAX_VALUES):
-        if not waiting:
-            return
-        node = waiting.pop()
+    values, characters = [root], 0
+    for node in values:
         if isinstance(node, yaml.MappingNode):
-            waiting += (value for _, value in node.value)
+            values += (value for _, value in node.value)
+            characters += sum(len(key.value) for key, _ in node.value)
         elif isinstance(node, yaml.SequenceNode):
-            waiting += node.value
-    raise ProfileFault(f"it holds more than {MAX_VALUES} values; does an alias refer to itself?")
+            values += node.value
+        else:
+            characters += len(node.value)
+        if len(values) >= MAX_VALUES:
+            raise ProfileFault(
+                f"it holds more than {MAX_VALUES} values; does an alias refer to itself?"
+            )
+        if characters > MAX_CHARACTERS:
+            raise ProfileFault(
+                f"its aliases stand for more than {MAX_CHARACTERS >> 20} MiB of text"
+            )
 
 
 def read_yaml(text: str) -> dict[str, Any]:

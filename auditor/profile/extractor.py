@@ -80,7 +80,7 @@ class Extractor:
         keys: dict[RunKey, None] = {}
         for route, groups in candidates:
             context = {"path": path_of(match, groups), "query": query_of(match)}
-            key = route.key_rule.key(context) if route.confined_to_target else None
+            key = route.key_rule.key_if_cheap(context) if route.confined_to_target else None
             keys[key or ALL_RUNS] = None
         for run_id, scope in [ALL_RUNS] if ALL_RUNS in keys else keys:
             gap = Gap(run_id=run_id, scope=scope, begin=begin, end=end, reason=reason)

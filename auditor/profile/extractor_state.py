@@ -1,11 +1,14 @@
 """What all the exchanges of one extractor share."""
 
 import hashlib
-from functools import lru_cache
 from itertools import count
 
+from auditor.http.limits import Budget
 from auditor.model.traffic import ClientQuotas, Headers, Sink
 from auditor.profile.compiled import Profile
+
+#: The bytes that all open exchanges and streams may keep.
+MAX_KEPT = 40 * 1024 * 1024
 
 
 class ExtractorState:
@@ -15,21 +18,21 @@ class ExtractorState:
         self.sink, self.quotas = sink, quotas
         self.credentials = profile.credentials
         self.reused_headers = profile.store.reused_headers
+        self.budget = Budget(MAX_KEPT)
         self.matched = 0
         self.last_route = ""
         self._serial = count()
         self.rekey(caller_key)
 
     def rekey(self, caller_key: bytes) -> None:
-        self._key = hashlib.blake2b(caller_key).digest()
-        self.caller = lru_cache(maxsize=256)(self._caller)
+        self._hash = hashlib.blake2b(key=hashlib.blake2b(caller_key).digest(), digest_size=8)
 
-    def _caller(self, *credentials: str | None) -> str:
+    def caller(self, *credentials: str | None) -> str:
         if not any(credentials):
             return ""
-        return hashlib.blake2b(
-            ascii(credentials).encode(), key=self._key, digest_size=8
-        ).hexdigest()
+        keyed = self._hash.copy()
+        keyed.update(ascii(credentials).encode())
+        return keyed.hexdigest()
 
     def reused(self, request: Headers) -> dict[str, str]:
         """The headers of a request that a store read would send too."""

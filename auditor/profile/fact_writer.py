@@ -3,11 +3,14 @@
 import re
 from typing import Any
 
+from auditor.http.limits import Lost
 from auditor.model.facts import Claim, Ending, Gap, Listener, Role, RunKey
 from auditor.model.traffic import Headers
+from auditor.profile.evaluation import Context
 from auditor.profile.extractor_state import ExtractorState
-from auditor.profile.routes import Route
-from auditor.profile.vocabulary import ParsedStatus
+from auditor.profile.memory import KeptMemory
+from auditor.profile.routes import Route, Rule
+from auditor.profile.vocabulary import ParsedStatus, as_name
 
 ALL_RUNS: RunKey = ("", "")
 
@@ -19,6 +22,7 @@ _TRACEPARENT = re.compile(
 class FactWriter:
     shared: ExtractorState
     route: Route
+    memory: KeptMemory
     #: When the request began.
     began: float
     #: The id of the exchange's command or listener, if it has one.
@@ -30,7 +34,7 @@ class FactWriter:
 
     _caller = _trace_id = _span_id = ""
     _sampled = False
-    _credentials: dict[str, str] | None = None
+    credentials: dict[str, str] | None = None
 
     def identify(self, headers: Headers) -> None:
         shared = self.shared
@@ -39,9 +43,9 @@ class FactWriter:
             self._trace_id, self._span_id, flags = match.groups()
             self._sampled = bool(int(flags, 16) & 1)
         if shared.reused_headers:
-            self._credentials = shared.reused(headers)
-            if shared.quotas and self._credentials:
-                shared.quotas.called(self._credentials)
+            self.credentials = shared.reused(headers)
+            if shared.quotas and self.credentials:
+                shared.quotas.called(self.credentials)
 
     def client_credentials(self, key: RunKey) -> None:
         """Only for a caller whom the engine has shown the run.
@@ -49,8 +53,16 @@ class FactWriter:
         A stranger's stream can open with a 200 and be refused in its first frame. Read with
         that caller's headers, the run would seem not to exist.
         """
-        if self._credentials is not None:
-            self.shared.sink.client_credentials(key, self._credentials)
+        if self.credentials is not None:
+            self.shared.sink.client_credentials(key, self.credentials)
+
+    def error_type(self, rule: Rule, context: Context) -> str:
+        """Empty if it cannot be worked out: the status is worth having without it."""
+        try:
+            return as_name(rule.error_type.get(context)) if rule.error_type else ""
+        except Lost as lost:
+            self.shared.sink.dropped(lost.reason)
+            return ""
 
     def stamp(self, key: RunKey, begin: float, end: float) -> dict[str, Any]:
         """The fields of any fact. Claims and listeners, being most, spell them out for speed."""

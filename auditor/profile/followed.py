@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from auditor.http.limits import Lost
 from auditor.model.facts import RunKey, parts_of
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED
+from auditor.profile.memory import FOLLOWED_RUN, KeptMemory, key_size
+from auditor.profile.time_limit import TOO_SLOW
 from auditor.profile.vocabulary import ParsedStatus
 
 #: When all runs need a gap, it lasts this many seconds for each of them, and stands for any more
 #: frames in that time. So a stream's gaps cost about 100 facts a second, whatever its size.
 GAP_FOR_EACH = 0.01
+#: The most runs with one id that are searched for a key of which some parts are missing.
+_MAX_SEARCHED = 100
 
 
 def is_active(word: ParsedStatus | None) -> bool:
@@ -46,7 +51,8 @@ class FollowedRun:
 class FollowedRuns:
     """In the order in which they were first followed."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory: KeptMemory) -> None:
+        self._memory = memory
         self._runs: dict[RunKey, FollowedRun] = {}
         self._by_id: dict[str, dict[str, FollowedRun]] = {}
         #: How many of the runs have each last word.
@@ -66,10 +72,19 @@ class FollowedRuns:
 
     def matching(self, run_id: str, parts: Mapping[str, str]) -> list[FollowedRun]:
         """The runs that a key could stand for, though some of its parts are missing."""
-        runs = self._by_id.get(run_id, {}).items()
-        return [run for scope, run in runs if not parts or parts.items() <= parts_of(scope).items()]
+        runs = self._by_id.get(run_id, {})
+        if not parts:
+            return list(runs.values())
+        if len(runs) > _MAX_SEARCHED:
+            raise Lost(TOO_SLOW)
+        return [run for scope, run in runs.items() if parts.items() <= parts_of(scope).items()]
+
+    def has_room(self, key: RunKey) -> bool:
+        return self._memory.has_room(FOLLOWED_RUN + key_size(key))
 
     def add(self, run: FollowedRun) -> FollowedRun:
+        """Raises `Lost` if there is no room."""
+        self._memory.grow(FOLLOWED_RUN + key_size(run.key))
         run_id, scope = run.key
         self._runs[run.key] = self._without_gap[run.key] = run
         self._by_id.setdefault(run_id, {})[scope] = run
@@ -78,6 +93,7 @@ class FollowedRuns:
 
     def remove(self, run: FollowedRun) -> None:
         run_id, scope = run.key
+        self._memory.shrink(FOLLOWED_RUN + key_size(run.key))
         del self._runs[run.key], self._by_id[run_id][scope]
         if not self._by_id[run_id]:
             del self._by_id[run_id]

@@ -1,9 +1,12 @@
 """Turns what a store source fetched into a reading."""
 
+from contextlib import suppress
+
+from auditor.http.limits import Lost
 from auditor.model.facts import Reading, RunKey
 from auditor.model.source import Fetched
 from auditor.profile.compiled import Profile
-from auditor.profile.expressions import truthy
+from auditor.profile.evaluation import truthy
 from auditor.profile.vocabulary import as_attempt, as_id, as_name, as_time
 
 #: The most credentials remembered as good. One that is forgotten must prove itself again.
@@ -28,7 +31,10 @@ class Interpreter:
             reason=fetched.reason,
         )
         if fetched.outcome == "found":
-            reading.reason = self._fill(reading, fetched.record)
+            try:
+                reading.reason = self._fill(reading, fetched.record)
+            except Lost as lost:
+                return self.reading(key, Fetched("unreadable", reason=lost.reason), begin, end)
             if reading.reason:
                 reading.outcome = "unreadable"
             elif credential not in self._proven:
@@ -55,7 +61,8 @@ class Interpreter:
         if len(statuses) == 1:
             reading.status = statuses[0]
         if rules.error_type:
-            reading.error_type = as_name(rules.error_type.get(context))
+            with suppress(Lost):  # the status is worth having without it
+                reading.error_type = as_name(rules.error_type.get(context))
         if rules.attempt:
             attempt = rules.attempt.get(context)
             reading.attempt, reading.attempt_at = as_attempt(attempt), as_time(attempt) or 0.0

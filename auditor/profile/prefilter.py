@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from auditor.profile.expressions import Node, dotted, is_text
 from auditor.profile.routes import Route, Rule
+from auditor.profile.syntax import Node, dotted, is_text
 from auditor.profile.vocabulary import ParsedStatus
 
 _PLAIN = re.compile(r"[\w .:/-]+", re.ASCII)

@@ -4,13 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from auditor.http.limits import Lost
 from auditor.model.facts import RunKey, scope_of
 from auditor.model.statuses import Status
 from auditor.profile import schema
-from auditor.profile.expressions import Compiler, Context, Expression, truthy
+from auditor.profile.evaluation import Context, truthy
+from auditor.profile.expressions import Compiler, Expression
+from auditor.profile.kept import KeptValue
 from auditor.profile.mistakes import ProfileFault, at_key, suggest
 from auditor.profile.paths import Pattern
-from auditor.profile.vocabulary import ParsedStatus, Vocabulary, as_attempt, as_id, as_name
+from auditor.profile.time_limit import TimeLimit
+from auditor.profile.vocabulary import ParsedStatus, Vocabulary, as_attempt, as_id
 
 #: The names that an expression may start from, by when they are known.
 OF_REQUEST = ("path", "query", "request", "request_headers")
@@ -25,9 +29,18 @@ def _reads(*expressions: Expression | None) -> frozenset[str]:
     return frozenset().union(*(expression.reads for expression in expressions if expression))
 
 
+def _kept(*expressions: Expression | None) -> list[KeptValue]:
+    return list(dict.fromkeys(kept for e in expressions if e for kept in e.kept))
+
+
 @lru_cache(maxsize=1024)
-def _scope(parts: tuple[tuple[str, str], ...]) -> str:
+def _short_scope(parts: tuple[tuple[str, str], ...]) -> str:
     return scope_of(dict(parts))
+
+
+def _scope(parts: dict[str, str]) -> str:
+    is_short = len("".join(parts.values())) <= 128
+    return _short_scope(tuple(parts.items())) if is_short else scope_of(parts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +51,18 @@ class KeyRule:
     parts: dict[str, Expression | None]
 
     @property
-    def reads(self) -> frozenset[str]:
-        return _reads(self.run, *self.parts.values())
+    def expressions(self) -> tuple[Expression | None, ...]:
+        return self.run, *self.parts.values()
 
     def key(self, context: Context) -> RunKey | None:
         return self.completed(as_id(self.run.get(context)), context) if self.run else None
+
+    def key_if_cheap(self, context: Context) -> RunKey | None:
+        """None also where `key` raises `Lost`."""
+        try:
+            return self.key(context)
+        except Lost:
+            return None
 
     def parts_in(self, context: Context) -> dict[str, str]:
         """Those of the key's other parts that are here."""
@@ -56,7 +76,7 @@ class KeyRule:
         if not self.parts:
             return run_id, ""
         parts = self.parts_in(context)
-        return (run_id, _scope(tuple(parts.items()))) if len(parts) == len(self.parts) else None
+        return (run_id, _scope(parts)) if len(parts) == len(self.parts) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +98,9 @@ class Rule:
     at: Expression | None = None
 
     @property
-    def reads(self) -> frozenset[str]:
-        reads = _reads(self.status, self.error_type, self.attempt, self.when, self.at)
-        return reads | self.key_rule.reads if self.key_rule.run else reads
+    def expressions(self) -> tuple[Expression | None, ...]:
+        key = self.key_rule.expressions if self.key_rule.run else ()
+        return self.status, self.error_type, self.attempt, self.when, self.at, *key
 
     def covers(self, code: int) -> bool:
         return code in self.codes if self.codes else 200 <= code < 300
@@ -91,9 +111,6 @@ class Rule:
     def word(self, context: Context) -> ParsedStatus | None:
         word = self.vocabulary.word(self.status.get(context)) if self.status else None
         return word or ((self.means, "") if self.means else None)
-
-    def error_in(self, context: Context) -> str:
-        return as_name(self.error_type.get(context)) if self.error_type else ""
 
     def attempt_in(self, context: Context) -> str:
         return as_attempt(self.attempt.get(context)) if self.attempt else ""
@@ -141,10 +158,18 @@ class Route:
         self.replies = tuple(self._replies(of_reply))
         self.frames = tuple(self._frames(of_frame))
         self._check_named()
+        #: The codes that mean `not_found` by themselves.
+        self.bare_refusals = {
+            code
+            for rule in self.replies
+            if rule.outcome == "not_found" and rule.when is None
+            for code in rule.codes or range(200, 300)
+        }
         #: Whether some frames name no run, and so are about the one named last.
         self.remembers = any(rule.key_rule.run is None for rule in self.frames)
 
-        naming_reads = (self.key_rule.reads | _reads(self.rows)) - {"row"}
+        naming = (*self.key_rule.expressions, self.rows)
+        naming_reads = _reads(*naming) - {"row"}
         #: Whether the run is known once the request, or else the reply's head, has been seen.
         self.named_by_request = bool(self.key_rule.run) and naming_reads <= set(OF_REQUEST)
         self.named_by_head = bool(self.key_rule.run) and naming_reads <= set(OF_HEAD)
@@ -155,18 +180,20 @@ class Route:
             and not (self.rows or self.subscribe or spec.affects_others)
             and not any(rule.key_rule.run for rule in self.frames)
         )
-        reply_reads = frozenset().union(
-            () if self.named_by_request else naming_reads, *(rule.reads for rule in self.replies)
-        )
-        self.decodes_reply = "body" in reply_reads
-        self.reads_reply = self.decodes_reply or "text" in reply_reads
-        #: The names that are read on a stream; after the request; and at all.
-        self.read_by_frames = _reads(self.subscribe, self.unsubscribe).union(
-            self.key_rule.reads if self.subscribe or self.unsubscribe else (),
-            *(rule.reads for rule in self.frames),
-        )
-        self.read_later = reply_reads | self.read_by_frames
-        self.reads = self.read_later | naming_reads | _reads(self.when)
+        of_replies = [expression for rule in self.replies for expression in rule.expressions]
+        of_replies += () if self.named_by_request else naming
+        self.decodes_reply = "body" in _reads(*of_replies)
+        self.reads_reply = self.decodes_reply or "text" in _reads(*of_replies)
+        of_frames = [expression for rule in self.frames for expression in rule.expressions]
+        if self.subscribe or self.unsubscribe:
+            of_frames += (self.subscribe, self.unsubscribe, *self.key_rule.expressions)
+        #: The names that are read at all.
+        self.reads = _reads(self.when, *naming, *of_replies, *of_frames)
+        #: What must be kept of the request and of the reply's head, for what comes after them.
+        kept = _kept(*of_replies, *of_frames)
+        self.kept_of_request = [value for value in kept if value.of_request]
+        self.kept_of_head = [value for value in kept if not value.of_request]
+        self.rows_limit = TimeLimit()
 
     def _rule(self, saying: schema.StatusRuleSpec, when: str | None, compiler: Compiler) -> Rule:
         return Rule(

@@ -5,13 +5,14 @@ could be any run's is a gap for each, or ends what they are owed.
 """
 
 from auditor.model.facts import Ending, Refusal, RunKey
-from auditor.profile.expressions import Context, Expression
+from auditor.profile.evaluation import Context
 from auditor.profile.fact_writer import ALL_RUNS, FactWriter
 from auditor.profile.followed import FollowedRun, FollowedRuns, is_active
+from auditor.profile.memory import STREAM
 from auditor.profile.prefilter import prefilter_for
 from auditor.profile.routes import KeyRule, Rule
+from auditor.profile.rows import timed
 from auditor.profile.vocabulary import ParsedStatus, as_id, as_time
-from auditor.util import jsontext
 
 #: The most runs followed on one stream. Beyond it, the one followed longest is let go.
 MAX_RUNS = 10_000
@@ -28,11 +29,12 @@ class Stream:
         self, writer: FactWriter, context: Context, own: RunKey | None, creates: bool
     ) -> None:
         """`own` is the run that the request named. If it `creates` one, a frame will name it."""
+        writer.memory.grow(STREAM)
         self._writer = writer
         self._route = route = writer.route
         self._context = context
         self._creates = creates and own is None
-        self._runs = FollowedRuns()
+        self._runs = FollowedRuns(writer.memory)
         #: The runs that are owed an ending, apart from the stream's own.
         self._owed: dict[RunKey, FollowedRun] = {}
         #: Those of them that no message from the client has yet put in doubt.
@@ -52,36 +54,19 @@ class Stream:
             self._own = self._runs.add(run)
             self._ask_for(own)
 
-    def frame(self, data: bytes, event: str, at: float) -> None:
-        if not self._decode(data, event):
-            self._lose("undecodable", at)
-            return
-        context = self._context
-        for rule in self._route.frames:
-            if rule.fits(context):
-                word = rule.word(context)
-                if word or rule.outcome or not rule.status:
-                    self._apply(rule, word, at)
-                    break
-        # An open stream should not hold on to its last frame.
-        context["body"] = context["text"] = None
-
-    def sent(self, data: bytes, at: float) -> None:
+    def sent(self, left: list[str], joined: list[str], at: float) -> None:
+        """A client's message left these run ids, and joined those."""
         route = self._route
-        if not (route.subscribe or route.unsubscribe):
-            return
-        self._decode(data, "")
-        left, joined = self._ids(route.unsubscribe), self._ids(route.subscribe)
         if not (joined or route.unsubscribe):
             # The profile does not say how a client leaves, so this may be how.
             self._may_have_left(at)
-        for run_id in left:
+        for run_id in timed(left, route.rows_limit):
             runs = self._find(route.key_rule, run_id)[1]
             for run in runs:
                 self._release(run, "client", at)
             if not runs:
                 self._may_have_left(at)
-        for run_id in joined:
+        for run_id in timed(joined, route.rows_limit):
             if key := route.key_rule.completed(run_id, self._context):
                 self._subscribe(key, at)
 
@@ -103,18 +88,33 @@ class Stream:
             self._listener(run, at, how)
         writer.shared.sink.listener_ended(self._route.name, how, at - writer.began)
 
-    def _decode(self, data: bytes, event: str) -> bool:
-        context = self._context
-        context["event"] = event
-        if "text" in self._route.reads:
-            context["text"] = data.decode(errors="surrogateescape").strip()
-        try:
-            context["body"] = jsontext.loads(data)
-        except ValueError:
-            # Plain text such as `ping` or `[DONE]` is no loss; a broken object is.
-            context["body"] = None
-            return not data.lstrip().startswith(b"{")
-        return True
+    def lose_message(self, reason: str, about: set[RunKey | None] | None, at: float) -> None:
+        """A message that cannot be read may have been an ending.
+
+        `about` has the keys that it gives, with None for any followed run. It is None itself if
+        nobody can tell.
+        """
+        writer, own = self._writer, self._own
+        self._latest = None
+        if about is None:
+            self._lose(reason, at)
+        else:
+            writer.shared.sink.dropped(reason)
+            keys = {key or (own.key if own else None) for key in about}
+            writer.gap(sorted(filter(None, keys)), reason, at, at)
+        if own:
+            own.missed = own.missed or about is None or bool(about & {None, own.key})
+        if about is None or None in about or self._creates:
+            self._unnamed_at = at
+            if own or about is not None:
+                self._miss(self._runs.needing_gap(at, but=own), at, self._runs.gap_ends, reason)
+
+    def lose_subscription(self, reason: str, at: float) -> None:
+        """The client may have joined or left any run."""
+        self._writer.shared.sink.dropped(reason)
+        self._writer.gap([ALL_RUNS], reason, at, at)
+        self._latest = None
+        self._ask_for(ALL_RUNS)
 
     def _lose(self, reason: str, at: float) -> None:
         self._writer.shared.sink.dropped(reason)
@@ -123,14 +123,10 @@ class Stream:
         elif not self._creates:
             self._writer.gap([ALL_RUNS], reason, at, at)
 
-    def _ids(self, expression: Expression | None) -> list[str]:
-        found = expression.get(self._context) if expression else None
-        items = found if isinstance(found, list) else [found]
-        return [as_id(item) for item in items if item is not None and item is not False]
-
     # Whose frame it is
 
-    def _apply(self, rule: Rule, word: ParsedStatus | None, at: float) -> None:
+    def frame(self, rule: Rule, word: ParsedStatus | None, at: float) -> None:
+        """The context holds a frame that fits this rule."""
         named = rule.key_rule.run.get(self._context) if rule.key_rule.run else None
         if named is None:
             self._unnamed(
@@ -187,8 +183,10 @@ class Stream:
             if self._own:
                 self._stop_owing(self._own, "break", at)
 
-    def _miss(self, runs: list[FollowedRun], begin: float, end: float) -> None:
-        self._writer.gap([run.key for run in runs], UNNAMED, begin, end)
+    def _miss(
+        self, runs: list[FollowedRun], begin: float, end: float, reason: str = UNNAMED
+    ) -> None:
+        self._writer.gap([run.key for run in runs], reason, begin, end)
         for run in runs:
             run.missed = True
 
@@ -220,7 +218,7 @@ class Stream:
             at,
             run.id,
             run.starts,
-            error_type=rule.error_in(context),
+            error_type=self._writer.error_type(rule, context),
             attempt=attempt,
             seq=self._seq,
             dated=stated is not None and at - stated > DATED,
@@ -272,11 +270,8 @@ class Stream:
 
     def _follow(self, key: RunKey, since: float, promises: bool, own: bool = False) -> FollowedRun:
         writer = self._writer
-        if len(self._runs) >= MAX_RUNS:
-            oldest = next(run for run in self._runs if run is not self._own)
-            if not oldest.at_rest:
-                writer.shared.sink.dropped("too_many_runs")
-            self._release(oldest, "client" if oldest.at_rest else "lost", since)
+        if len(self._runs) >= MAX_RUNS or not self._runs.has_room(key):
+            self._make_room(key, since)
         starts = own and writer.starts
         run = self._runs.add(FollowedRun(key, writer.shared.new_id(since), since, promises, starts))
         if promises and not own:
@@ -284,6 +279,15 @@ class Stream:
         self._listener(run, since, None)
         self._update_prefilter()
         return run
+
+    def _make_room(self, key: RunKey, at: float) -> None:
+        """Let go of the run followed longest: always past `MAX_RUNS`, else only if it rests."""
+        while oldest := next((run for run in self._runs if run is not self._own), None):
+            if len(self._runs) < MAX_RUNS and (self._runs.has_room(key) or not oldest.at_rest):
+                return
+            if not oldest.at_rest:
+                self._writer.shared.sink.dropped("too_many_runs")
+            self._release(oldest, "client" if oldest.at_rest else "lost", at)
 
     def _release(self, run: FollowedRun, how: Ending, at: float) -> None:
         self._runs.remove(run)
