@@ -6,7 +6,8 @@ from auditor.ledger import open_ledger
 from auditor.ledger.base import LedgerError
 from auditor.util.errors import UsageError
 from tests.ledger.samples import judged
-from tests.support.redis import Certificate, redis_cluster, redis_sentinel, redis_server
+from tests.support.certificates import Certificate
+from tests.support.redis import redis_cluster, redis_sentinel, redis_server
 
 
 @pytest.fixture

@@ -14,20 +14,6 @@ from tests.support.processes import eventually, free_port, program
 SLOTS = 16384
 
 
-class Certificate:
-    """A self-signed one for a name such as DNS:localhost. `ca` trusts all those in its folder."""
-
-    def __init__(self, folder, name):
-        self.file, self.key, self.ca = (folder / f"{n}.pem" for n in (name, f"{name}-key", "ca"))
-        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-        names = ["-subj", f"/O={name}", "-addext", f"subjectAltName={name}"]
-        files = ["-keyout", self.key, "-out", self.file]
-        command = [program("openssl"), *request.split(), *names, *files]
-        subprocess.run(command, check=True, capture_output=True)
-        with self.ca.open("a") as trusted:
-            trusted.write(self.file.read_text())
-
-
 class RedisServer:
     """`url` is for --ledger, and `client` is a connection of the test's own."""
 
