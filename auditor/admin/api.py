@@ -11,6 +11,7 @@ from auditor.admin import posted_claims
 from auditor.admin.backend import Backend
 from auditor.admin.lookup import find_page, find_run, parse_query
 from auditor.admin.problem import Problem
+from auditor.ledger.newer import for_replay
 
 
 def json_reply(
@@ -71,7 +72,7 @@ class Api:
             raise Problem(503, "the ledger does not say which profile it was written with")
         name = re.sub(r"[^\w-]+", "_", found.run_id[:80], flags=re.ASCII)
         return web.Response(
-            body=export_runs(*described, found.runs, now),
+            body=export_runs(*described, map(for_replay, found.runs), now),
             content_type="application/x-ndjson",
             headers={"Content-Disposition": f'attachment; filename="run-{name}.jsonl"'},
         )

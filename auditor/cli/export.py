@@ -4,8 +4,11 @@ import asyncio
 import sys
 import time
 
+from pydantic import Field
+
 from auditor.ledger import open_ledger
 from auditor.ledger.base import LedgerError
+from auditor.ledger.newer import for_replay, has_unread_facts
 from auditor.report.export_format import header_lines, run_lines
 from auditor.service.options import LedgerOptions
 from auditor.util.errors import UsageError
@@ -13,6 +16,9 @@ from auditor.util.errors import UsageError
 
 class Options(LedgerOptions):
     """Write a ledger's facts as JSON lines on standard output, for `auditor replay`."""
+
+    # Any text, since the ledger may hold a default name that a proxy would not take as an option.
+    service: str | None = Field(None, description="whose runs to write, if the ledger has several")
 
 
 async def _export(options: Options) -> None:
@@ -24,9 +30,18 @@ async def _export(options: Options) -> None:
         identity, fleet = described
         out = sys.stdout.buffer
         out.write(header_lines(identity, fleet, max(fleet.now or time.time(), fleet.watermark)))
+        newer = 0
         async for run in ledger.scan():
-            out.write(run_lines(identity, run))
+            known = for_replay(run)
+            newer += known != run or has_unread_facts(run)
+            out.write(run_lines(identity, known))
         out.flush()
+        if newer:
+            print(
+                f"auditor: left out what only a newer release can read, in {newer} of the runs; "
+                "export with that release to keep it",
+                file=sys.stderr,
+            )
     finally:
         await ledger.close()
 

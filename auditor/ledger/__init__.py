@@ -6,6 +6,7 @@ base      the interface
 fleet     which replicas are live and what they missed, the same for both ledgers
 gaps      merging the intervals in which nothing was observed
 common    the order of findings, and other small rules that both ledgers follow
+newer     reading what a newer release wrote
 sqlite    one file, for the processes of one machine
 redis     one server, Sentinel or a Cluster, for replicas anywhere
 """

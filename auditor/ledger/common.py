@@ -3,12 +3,13 @@
 import re
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Generic
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic
 
 import msgspec
 
 from auditor.ledger.base import Finding, Page, Query, Retention, Totals
+from auditor.ledger.newer import Body, read_findings
 from auditor.model.findings import KINDS, VERDICTS, Anomaly, Kind, Suspect
 from auditor.util.errors import UsageError
 
@@ -26,21 +27,27 @@ class FindingList(msgspec.Struct, Generic[Finding], frozen=True):
     name: str
     #: Put before a kind, in the counts.
     prefix: str
-    decode: Callable[[bytes | str], Finding]
+    shape: type[Finding]
 
-    def page(self, newest: Sequence[bytes], limit: int) -> Page[Finding]:
-        """A page from up to `limit` + 1 stored findings; the extra one shows that more follow."""
-        found = [self.decode(body) for body in newest[:limit]]
-        if len(newest) <= limit or not found:
-            return Page(findings=found, cursor=None)
-        return Page(findings=found, cursor=position(found[-1].at, found[-1].id))
+    def page(self, newest: Sequence[tuple[str, Body]], limit: int) -> Page[Finding]:
+        """A page from up to `limit` + 1 positions and bodies; the extra one shows more follow."""
+        found = read_findings((body for _, body in newest[:limit]), self.shape)
+        return Page(
+            findings=found, cursor=newest[limit - 1][0] if len(newest) > limit > 0 else None
+        )
 
     def by_kind(self, counts: Counter[str]) -> dict[Kind, int]:
-        return {kind: counts[self.prefix + kind] for kind in KINDS}
+        """Every kind of this release, and those of a newer one that the ledger holds."""
+        kinds: dict[Any, int] = dict.fromkeys(KINDS, 0)
+        for group, count in counts.items():
+            prefix, colon, kind = group.rpartition(":")
+            if count and prefix + colon == self.prefix and group not in VERDICTS:
+                kinds[kind] = count
+        return kinds
 
 
-ANOMALIES = FindingList("anomalies", "", msgspec.json.Decoder(Anomaly).decode)
-SUSPECTS = FindingList("suspects", "suspect:", msgspec.json.Decoder(Suspect).decode)
+ANOMALIES = FindingList("anomalies", "", Anomaly)
+SUSPECTS = FindingList("suspects", "suspect:", Suspect)
 
 
 def position(at: float, finding_id: str = "") -> str:
@@ -61,6 +68,8 @@ def totals_of(counts: Iterable[tuple[str, str, int]], backlog: float, size: int)
     known: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
     for group, detail, count in counts:
+        if group not in VERDICTS and detail not in ("", "known"):
+            group, detail = "inconclusive", "profile_changed"  # A newer release's verdict.
         groups[group] += count
         if group == "inconclusive":
             reasons[detail] += count

@@ -1,4 +1,5 @@
 import asyncio
+import json
 from collections import Counter
 from contextlib import asynccontextmanager, suppress
 
@@ -108,6 +109,23 @@ async def test_events_outlast_a_restart_and_the_url_stays_secret(outbox, caplog)
         async with outbox.sending(url):
             await outbox.until(failed=20, delivered=20)
     assert {post.headers["webhook-id"] for post in receiver.accepted} == {a.id for a in many}
+
+
+@pytest.mark.parametrize("login", ["", "u:hunter2@"])
+async def test_a_secret_after_an_at_sign_is_not_taken_for_the_host(outbox, caplog, login):
+    async with outbox.sending(f"http://{login}127.0.0.1:{free_port()}/a@hunter2/b", anomaly()):
+        await outbox.until(failed=1)
+    [warning] = [record for record in caplog.records if "webhook" in record.message]
+    assert "hunter2" not in str(warning.fields)
+
+
+async def test_a_newer_releases_kind_is_delivered_with_the_rest(outbox):
+    found = anomaly(id="a", run_id="a", kind="new_kind"), anomaly(id="b", run_id="b")
+    with receiving() as receiver:
+        async with outbox.sending(receiver.url, *found):
+            await outbox.until(delivered=2)
+    kinds = {json.loads(post.body)["data"]["kind"] for post in receiver.accepted}
+    assert kinds == {"new_kind", "wrong_outcome"}
 
 
 def test_the_wait_doubles_up_to_five_minutes():

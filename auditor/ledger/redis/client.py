@@ -3,8 +3,8 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +13,7 @@ from redis import exceptions
 from redis.asyncio import RedisCluster
 
 from auditor.ledger.base import LedgerError
+from auditor.ledger.newer import UNKNOWN_FORM
 from auditor.ledger.redis.servers import Client, Servers
 from auditor.ledger.redis.url import RedisUrl
 
@@ -76,6 +77,16 @@ class Connection:
 
     async def close(self) -> None:
         await self._servers.close()
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Around the decoding of the records in a reply."""
+        try:
+            yield
+        except msgspec.ValidationError:
+            raise LedgerError("other", f"ledger {self.shown}: {UNKNOWN_FORM}") from None
+        except msgspec.DecodeError as error:
+            raise self._translated(error) from None
 
     @asynccontextmanager
     async def _reaching(self) -> AsyncIterator[Client]:

@@ -40,11 +40,12 @@ from auditor.ledger.common import (
 )
 from auditor.ledger.fleet import Change, Member, Membership, Replica, decode_member
 from auditor.ledger.gaps import Span, decode_span
+from auditor.ledger.newer import read_events, read_run
 from auditor.ledger.redis.client import Connection, Script
 from auditor.ledger.redis.keys import SERVICES, Keys, field_of, key_of
 from auditor.ledger.redis.listing import line_of, rows_wanted
 from auditor.ledger.redis.url import parse_url
-from auditor.model.findings import Anomaly, Suspect, Verdict
+from auditor.model.findings import Anomaly, Suspect
 from auditor.util.errors import UsageError
 
 #: The most anomalies that a service's streams hold, and the share of the size limit for each.
@@ -62,7 +63,7 @@ _COMMIT = Script("shard", "findings", "commit", returns=list[bool])
 _TAKE_EVENTS = Script("shard", "findings", "take_events", returns=list[tuple[str, int]])
 _SETTLE_EVENT = Script("shard", "settle_event", returns=bool)
 _RUNS = Script(
-    "shard", "findings", "runs", returns=list[tuple[str, str, Verdict, str, list[str], list[str]]]
+    "shard", "findings", "runs", returns=list[tuple[str, str, str, str, list[str], list[str]]]
 )
 _LIST = Script("shard", "findings", "list", returns=tuple[list[tuple[str, str]], str])
 _TOTALS = Script("shard", "totals", returns=tuple[list[tuple[str, str, int]], float, int])
@@ -199,7 +200,8 @@ class RedisLedger(Replica):
         (stored,) = await self._connection.run(
             _IDENTITY, [((await self._keys()).membership, False)]
         )
-        return msgspec.json.decode(stored, type=Identity) if stored else None
+        with self._connection.decoding():
+            return msgspec.json.decode(stored, type=Identity) if stored else None
 
     async def lease(self, now: float, until: float, limit: int) -> list[Lease]:
         if self._loss:
@@ -228,7 +230,8 @@ class RedisLedger(Replica):
 
     async def take_events(self, now: float, until: float, limit: int) -> list[tuple[Anomaly, int]]:
         rows = await self._take(_TAKE_EVENTS, limit, lambda _, n: (now, until, n))
-        return [(ANOMALIES.decode(body), attempts) for body, attempts in rows]
+        with self._connection.decoding():
+            return read_events(rows)
 
     async def settle_event(self, anomaly_id: str, retry_at: float | None) -> None:
         await self._all(_SETTLE_EVENT, (anomaly_id, retry_at is not None and retry_at))
@@ -246,14 +249,11 @@ class RedisLedger(Replica):
         while rows := (await self._each(_RUNS, {shard: (first, last)}))[shard]:
             first = f"({rows[-1][0]}"
             for field, lines, verdict, reason, anomalies, suspects in rows:
-                yield StoredRun(
-                    key=key_of(field),
-                    lines=lines.encode(),
-                    verdict=verdict,
-                    reason=reason,
-                    anomalies=[ANOMALIES.decode(body) for body in anomalies],
-                    suspects=[SUSPECTS.decode(body) for body in suspects],
-                )
+                with self._connection.decoding():
+                    run = read_run(
+                        key_of(field), lines.encode(), verdict, reason, anomalies, suspects
+                    )
+                yield run
 
     async def anomalies(self, query: Query) -> Page[Anomaly]:
         return await self._list(ANOMALIES, query)
@@ -276,7 +276,8 @@ class RedisLedger(Replica):
             # A shard is done when all that it has left is older than a full page.
             floor = found[-1][0] if len(found) == wanted else ""
             resume = {shard: at for shard, (_, at) in replies.items() if at > floor}
-        return which.page([body.encode() for _, body in found], query.limit)
+        with self._connection.decoding():
+            return which.page(found, query.limit)
 
     async def totals(self, now: float) -> Totals:
         counts, backlogs, sizes = zip(*await self._all(_TOTALS, now), strict=True)

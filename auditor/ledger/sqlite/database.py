@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary, finalize
 import msgspec
 
 from auditor.ledger.base import LedgerError
+from auditor.ledger.newer import UNKNOWN_FORM
 from auditor.ledger.sqlite.statements import format_of, value
 
 SCHEMA = 2
@@ -163,6 +164,8 @@ class Database:
                 raise self._damaged(str(error)) from None
             hint = " (is the disk full?)" if reason == "full" else ""
             raise LedgerError(reason, f"ledger {self.path}: {error}{hint}") from None
+        except msgspec.ValidationError:
+            raise LedgerError("other", f"ledger {self.path}: {UNKNOWN_FORM}") from None
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self._damaged("a record cannot be decoded") from None
         except OSError as error:

@@ -6,8 +6,8 @@ import msgspec
 
 from auditor.ledger.base import Finding, Page, Query, StoredRun, Totals
 from auditor.ledger.common import SUSPECTS, FindingList, bounds, totals_of
+from auditor.ledger.newer import read_run
 from auditor.ledger.sqlite.statements import format_of, used_bytes, value
-from auditor.model.findings import Anomaly, Suspect, Verdict
 
 _SCAN_STEP = 200
 
@@ -20,10 +20,9 @@ SELECT json_group_array(json_array(
 _OF_RUN = "(SELECT '[' || group_concat(body) || ']' FROM {} WHERE run = chosen.id)"
 
 _decode_runs = msgspec.json.Decoder(
-    list[tuple[int, str, str, str, Verdict, str, str | None, str | None]]
+    list[tuple[int, str, str, str, str, str, str | None, str | None]]
 ).decode
-_decode_anomalies = msgspec.json.Decoder(list[Anomaly]).decode
-_decode_suspects = msgspec.json.Decoder(list[Suspect]).decode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def services(db: Connection) -> list[str] | None:
@@ -46,13 +45,13 @@ def _select_runs(db: Connection, which: str, *parameters: object) -> dict[int, S
     )
     rows = _decode_runs(value(db, sql, *parameters))
     return {
-        run: StoredRun(
-            key=(run_id, scope),
-            lines=lines.encode(),
-            verdict=verdict,
-            reason=reason,
-            anomalies=_decode_anomalies(anomalies) if anomalies else [],
-            suspects=_decode_suspects(suspects) if suspects else [],
+        run: read_run(
+            (run_id, scope),
+            lines.encode(),
+            verdict,
+            reason,
+            _split(anomalies or "[]"),
+            _split(suspects or "[]"),
         )
         for run, run_id, scope, lines, verdict, reason, anomalies, suspects in rows
     }
@@ -97,11 +96,11 @@ def findings(
         )
         index = "by_run"
     rows = db.execute(
-        f"SELECT body FROM {table.name} INDEXED BY {table.name}_{index} WHERE {' AND '.join(used)}"
-        " ORDER BY position DESC LIMIT ?",
+        f"SELECT position, body FROM {table.name} INDEXED BY {table.name}_{index}"
+        f" WHERE {' AND '.join(used)} ORDER BY position DESC LIMIT ?",
         (*used.values(), query.limit + 1),
     )
-    return table.page([body for (body,) in rows], query.limit)
+    return table.page(rows.fetchall(), query.limit)
 
 
 def totals(db: Connection, service: int, now: float) -> Totals:

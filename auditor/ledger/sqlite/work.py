@@ -12,6 +12,7 @@ import msgspec
 
 from auditor.ledger.base import Commit, Entry, Lease
 from auditor.ledger.common import ANOMALIES, SUSPECTS, position
+from auditor.ledger.newer import read_events
 from auditor.ledger.sqlite.statements import as_json, execute_batch, value
 from auditor.model.findings import Anomaly
 
@@ -164,7 +165,7 @@ def take_events(
         " WHERE service = ? AND id IN (SELECT value FROM json_each(?))",
         (until, service, as_json([row[0] for row in rows])),
     )
-    return [(ANOMALIES.decode(body), attempts) for _, body, attempts in rows]
+    return read_events((body, attempts) for _, body, attempts in rows)
 
 
 def settle_event(db: Connection, service: int, anomaly_id: str, retry_at: float | None) -> None:
