@@ -1,19 +1,21 @@
 """From a request's path and query to what the ledger holds. The API and the page share it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 from urllib.parse import unquote
 
 from aiohttp import web
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from auditor.admin.problem import Problem
 from auditor.admin.times import parse_time
 from auditor.judge import ordered
 from auditor.ledger.base import Ledger, Page, Query, StoredRun
 from auditor.model.facts import MAX_NAME, Fact, decode_facts
-from auditor.model.findings import KINDS, VERDICTS, Anomaly, Suspect, Verdict
-from auditor.model.statuses import STATUSES
+from auditor.model.findings import VERDICTS, Anomaly, Kind, Suspect, Verdict
+from auditor.model.statuses import Status
+from auditor.util.validation import first_problem
 
 MAX_LIMIT = 1000
 
@@ -21,58 +23,47 @@ MAX_LIMIT = 1000
 Listing = Callable[[Query], Awaitable[Page[Anomaly]]]
 
 
-def _one_of(words: Sequence[str]) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if (word := text.strip().lower()) not in words:
-            raise ValueError(f"must be one of {', '.join(words)}")
-        return word
-
-    return parse
+_ANY_CASE = BeforeValidator(lambda text: text.strip().lower())
 
 
-def _limit(text: str) -> int:
-    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_LIMIT):
-        raise ValueError(f"must be a whole number from 1 to {MAX_LIMIT}")
-    return int(text)
+class _Parameters(BaseModel, extra="forbid"):
+    """The fields of a `Query`, as callers write them."""
+
+    kind: Annotated[Kind, _ANY_CASE] | None = None
+    route: str | None = None
+    client_status: Annotated[Status, _ANY_CASE] | None = None
+    persisted_status: Annotated[Status, _ANY_CASE] | None = None
+    known: Annotated[bool, _ANY_CASE] | None = None
+    run_id: str | None = None
+    search: str | None = None
+    since: Annotated[float, BeforeValidator(parse_time)] | None = None
+    cursor: str | None = None
+    limit: int | None = Field(None, ge=1, le=MAX_LIMIT)
 
 
-_FILTERS: dict[str, Callable[[str], Any]] = {
-    "kind": _one_of(KINDS),
-    "route": str,
-    "client_status": _one_of(STATUSES),
-    "persisted_status": _one_of(STATUSES),
-    "known": lambda text: _one_of(("true", "false"))(text) == "true",
-    "run_id": str,
-    "search": str,
-    "since": parse_time,
-    "cursor": str,
-    "limit": _limit,
-}
+def _refused(name: str, problem: str) -> Problem:
+    return Problem(400, f"{name[:MAX_NAME]}: {problem}", field=name[:MAX_NAME])
 
 
 def parse_query(parameters: Mapping[str, str], besides: str | None = None) -> Query:
     """An empty value, as a form sends for a blank field, is no filter."""
     values = {}
     for name, text in parameters.items():
-        if name == besides:
-            continue
-        try:
-            if name not in _FILTERS:
-                raise ValueError(f"no such parameter; choose from {', '.join(_FILTERS)}")
-            if name in values:
-                raise ValueError("may be given only once")
-            if text:
-                values[name] = _FILTERS[name](text)
-        except ValueError as error:
-            raise Problem(400, f"{name[:MAX_NAME]}: {error}", field=name[:MAX_NAME]) from None
-    return Query(**values)
+        if name in values:
+            raise _refused(name, "may be given only once")
+        if name != besides and (text or name not in _Parameters.model_fields):
+            values[name] = text
+    try:
+        return Query(**_Parameters.model_validate(values).model_dump(exclude_unset=True))
+    except ValidationError as error:
+        raise _refused(*first_problem(error, _Parameters)) from None
 
 
 async def find_page(listing: Listing, query: Query) -> Page[Anomaly]:
     try:
         return await listing(query)
     except ValueError:
-        raise Problem(400, "cursor: must be that of an earlier page", field="cursor") from None
+        raise _refused("cursor", "must be that of an earlier page") from None
 
 
 @dataclass(frozen=True)

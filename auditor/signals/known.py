@@ -1,16 +1,19 @@
 """Known issues: rules that mark a reported bug's anomalies and suspects, so new ones stand out."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Annotated, Literal
 
 import yaml
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from auditor.model.findings import KINDS, Anomaly
-from auditor.model.statuses import STATUSES
+from auditor.model.findings import Anomaly, Kind
+from auditor.model.statuses import Status
 from auditor.util.errors import UsageError
+from auditor.util.text import printable
+from auditor.util.validation import first_problem
 
 MAX_BYTES = 256 * 1024
 
@@ -18,37 +21,7 @@ _log = logging.getLogger(__name__)
 _DAY = 86400
 #: What `told` and `stored` say for an anomaly that has no such status, as metric labels do.
 _NONE = "none"
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Rule:
-    """A field that is None matches anything."""
-
-    kind: str
-    route: str | None = None
-    told: str | None = None
-    stored: str | None = None
-    reason: str
-    expiry: float
-
-    def matches(self, anomaly: Anomaly, now: float) -> bool:
-        return (
-            self.kind == anomaly.kind
-            and self.route in (None, anomaly.route.lower())
-            and self.told in (None, anomaly.client_status or _NONE)
-            and self.stored in (None, anomaly.persisted_status or _NONE)
-            and now < self.expiry
-        )
-
-
-_FIELDS = [field.name for field in fields(_Rule)]
-_REQUIRED = ("kind", "reason", "expiry")
-
-
-def _one_of(words: Sequence[str], text: str) -> str:
-    if text.lower() not in words:
-        raise ValueError(f"{text!r} is not one of {', '.join(words)}")
-    return text.lower()
+_SYNTAX = "use plain spaces, not tabs or no-break spaces, and quote a value that holds a colon"
 
 
 def _expiry(text: str) -> float:
@@ -61,20 +34,31 @@ def _expiry(text: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + (_DAY if whole_day else 0)
 
 
-def _value(name: str, node: yaml.Node) -> str | float:
-    text = node.value.strip() if isinstance(node, yaml.ScalarNode) else ""
-    if not text:
-        raise ValueError("needs one value (quote one that starts with # or [)")
-    match name:
-        case "kind":
-            return _one_of(KINDS, text)
-        case "told" | "stored":
-            return _NONE if node.tag.endswith(":null") else _one_of((*STATUSES, _NONE), text)
-        case "route":
-            return text.lower()
-        case "expiry":
-            return _expiry(text)
-    return " ".join(text.split())
+def _status(text: str) -> str:
+    return _NONE if text.lower() in ("null", "~") else text.lower()
+
+
+_Status = Annotated[Literal[Status, "none"], BeforeValidator(_status)]
+
+
+class _Rule(BaseModel, extra="forbid", frozen=True):
+    """A field that is None matches anything."""
+
+    kind: Annotated[Kind, BeforeValidator(str.lower)]
+    route: Annotated[str, BeforeValidator(str.lower)] | None = None
+    told: _Status | None = None
+    stored: _Status | None = None
+    reason: str
+    expiry: Annotated[float, BeforeValidator(_expiry)]
+
+    def matches(self, anomaly: Anomaly, now: float) -> bool:
+        return (
+            self.kind == anomaly.kind
+            and self.route in (None, anomaly.route.lower())
+            and self.told in (None, anomaly.client_status or _NONE)
+            and self.stored in (None, anomaly.persisted_status or _NONE)
+            and now < self.expiry
+        )
 
 
 def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
@@ -83,23 +67,23 @@ def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 
 def _rule(node: yaml.Node) -> _Rule:
     if not isinstance(node, yaml.MappingNode):
-        raise _fault(node, f"a rule has the fields {', '.join(_FIELDS)}")
-    values = {}
+        raise _fault(node, f"a rule has the fields {', '.join(_Rule.model_fields)}")
+    keys, values = {}, {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise _fault(key, "a field's name is one word")
         name = key.value.lower()
-        if name not in _FIELDS:
-            raise _fault(key, f"no field {key.value!r}; choose from {', '.join(_FIELDS)}")
-        if name in values:
-            raise _fault(key, f"{name} is given twice; each rule starts with a dash")
-        try:
-            values[name] = _value(name, value)
-        except ValueError as error:
-            raise _fault(key, f"{name}: {error}") from None
-    if missing := [name for name in _REQUIRED if name not in values]:
-        raise _fault(node, f"the rule needs {' and '.join(missing)}")
-    return _Rule(**values)  # type: ignore[arg-type]
+        if name in keys:
+            raise _fault(key, f"{printable(name)} is given twice; each rule starts with a dash")
+        if not isinstance(value, yaml.ScalarNode) or not value.value.strip():
+            advice = "needs one value (quote one that starts with # or [)"
+            raise _fault(key, f"{printable(name)}: {advice}")
+        keys[name], values[name] = key, " ".join(value.value.split())
+    try:
+        return _Rule.model_validate(values)
+    except ValidationError as error:
+        name, problem = first_problem(error, _Rule)
+        raise _fault(keys.get(name, node), f"{printable(name)}: {problem}") from None
 
 
 def _parse(data: bytes) -> list[_Rule]:
@@ -163,7 +147,8 @@ class KnownIssues:
             raise UsageError(f"{where}: {error.strerror}") from None
         except yaml.MarkedYAMLError as error:
             line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-            raise UsageError(f"{where}{line}: {error.problem}") from None
+            advice = f"; {_SYNTAX}" if isinstance(error, yaml.scanner.ScannerError) else ""
+            raise UsageError(f"{where}{line}: {error.problem}{advice}") from None
         except yaml.reader.ReaderError as error:
             raise UsageError(f"{where}: not UTF-8 text at position {error.position}") from None
         except RecursionError:

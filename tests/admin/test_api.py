@@ -11,6 +11,7 @@ from auditor.util.errors import UsageError
 from auditor.util.links import run_path
 from auditor.util.units import parse_address
 from tests.admin.bench import AWKWARD_IDS, honest, lie, open_bench, unreadable
+from tests.ledger.samples import anomaly, judged
 from tests.support.processes import AUDITOR
 from tests.support.redis import redis_server
 
@@ -73,21 +74,33 @@ async def test_pages_hold_each_anomaly_once(bench):
 
 
 async def test_a_bad_parameter_is_named(bench):
-    for query in [
-        "kind=fib",
-        "kind=stale_read&kind=stale_final",
-        "limit=0",
-        "limit=1001",
-        "limit=ten",
-        "known=maybe",
-        "since=nan",
-        "since=yesterday",
-        "cursor=%00junk",
-        "client_status=done",
-        "knid=stale_read",
-    ]:
+    for query, cause in {
+        "kind=fib": "'fib' is not one of 'wrong_outcome'",
+        "kind=stale_read&kind=stale_final": "only once",
+        "limit=0": "greater than or equal to 1",
+        "limit=1001": "less than or equal to 1000",
+        "limit=ten": "integer",
+        f"limit={'9' * 5000}": "integer",
+        "known=maybe": "boolean",
+        "since=nan": "RFC 3339",
+        "since=yesterday": "RFC 3339",
+        "cursor=%00junk": "an earlier page",
+        "client_status=done": "'done' is not one of 'pending'",
+        "knid=stale_read": "unknown name; choose from kind, route",
+        "knid=": "unknown name",
+    }.items():
         reply = await bench.call(f"/api/anomalies?{query}")
         assert (reply.status, reply.body["field"]) == (400, query.partition("=")[0]), query
+        assert cause in reply.body["error"], query
+
+
+async def test_what_a_newer_release_found_is_served(bench):
+    found = anomaly("r", kind="new_kind", client_status="new_status")
+    await judged(bench.ledger, ["r"], anomalies=[found])
+    for path in "/api/anomalies", "/api/runs/r":
+        [served] = (await bench.call(path)).body["anomalies"]
+        assert (served["kind"], served["client_status"]) == ("new_kind", "new_status")
+    assert (await bench.call("/api/facts/r")).status == 200
 
 
 async def test_any_text_is_a_run_id(bench):
