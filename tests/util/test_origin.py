@@ -4,6 +4,8 @@ import asyncio
 import errno
 import socket
 import ssl
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -127,3 +129,28 @@ def test_a_piece_of_a_password_is_not_taken_for_the_host(url):
     with pytest.raises(UsageError) as caught:
         Origin(url)
     assert "cret" not in str(caught.value)
+
+
+def test_a_resolver_with_no_descriptor_left_is_not_taken_for_an_unknown_name():
+    # In a new process, since glibc says "unknown" only if it has never yet resolved a name.
+    script = """
+import asyncio, os, resource
+from contextlib import suppress
+from auditor.util.origin import Origin
+
+async def main():
+    origin, loop = Origin("http://localhost:9"), asyncio.get_running_loop()
+    await loop.run_in_executor(None, int)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    with suppress(OSError):
+        while os.dup(1):
+            pass
+    try:
+        await origin.probe()
+    except OSError as error:
+        print(error.errno)
+
+asyncio.run(main())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert done.stdout == b"%d\n" % errno.EMFILE, done.stderr
