@@ -2,21 +2,25 @@
 
 import asyncio
 import logging
-from itertools import zip_longest
 from math import ceil
 
 import msgspec
 from msgspec.structs import replace
 
-from auditor.judge import compact, differ, interpretable, judge, limits_of, origin
+from auditor.judge import compact, interpretable, judge, limits_of, origin
 from auditor.ledger.base import Commit, Fleet, Identity, Lease, Ledger, LedgerError
 from auditor.live.clock import Clock
 from auditor.live.ledger_writer import LedgerWriter
+from auditor.live.memo import Memo, decode_memo, encode_memo
+from auditor.live.needs import Need, Obstacle, is_row, need_of
+from auditor.live.read_budget import Ticket
+from auditor.live.read_queue import TURN
 from auditor.live.reporter import Reporter
 from auditor.live.sign_tracker import store_of
-from auditor.live.store_reader import TURN, StoreReader
+from auditor.live.store_reader import StoreReader
+from auditor.live.waiting_room import WaitingRoom
 from auditor.model.facts import Claim, Fact, Gap, Reading, decode_facts, dialect, encode_facts
-from auditor.model.findings import Anomaly, Check, Judgement, Kind, Suspect, Verdict
+from auditor.model.findings import Check, Judgement, Suspect
 from auditor.model.rules import Traits
 from auditor.signals.metrics import Metrics
 from auditor.util.bounded_cache import BoundedCache
@@ -31,35 +35,6 @@ _BREATHER = 0.001
 _TIDY, _TIDY_PENDING = 24, 200
 #: The pause after a batch, and the longest after one of only a few runs.
 _BUSY_TICK, _IDLE_TICK, _FEW = 0.02, 0.25, 8
-_LONGEST_DEFERRAL = 60.0
-
-
-class _Memo(msgspec.Struct, array_like=True, gc=False):
-    """What one holder of a run leaves for the next."""
-
-    verdict: Verdict = "pending"
-    reason: str = ""
-    #: The length of the facts that were judged, and the read that the judge then asked for.
-    judged: int = 0
-    read_at: float | None = None
-    urgent: bool = False
-    #: What has been reported: anomalies by kind, and checks by `_stamp`.
-    kinds: tuple[Kind, ...] = ()
-    checks: tuple[float, ...] = ()
-    #: The attempt of each of `kinds`. Format 1 has none.
-    attempts: tuple[str, ...] = ()
-    #: The suspects in the ledger, each with its doubt.
-    suspects: dict[str, str] = {}
-
-    def has(self, anomaly: Anomaly) -> bool:
-        return any(
-            kind == anomaly.kind and not differ(attempt, anomaly.attempt)
-            for kind, attempt in zip_longest(self.kinds, self.attempts, fillvalue="")
-        )
-
-
-_encode_memo = msgspec.msgpack.Encoder().encode
-_decode_memo = msgspec.msgpack.Decoder(_Memo).decode
 
 
 def _stamp(check: Check) -> float:
@@ -91,12 +66,15 @@ class Checker:
         self._done: list[tuple[Commit, list[Check], list[Suspect]]] = []
         #: Other replicas' stores that have proved to be this one's too.
         self._same_store: BoundedCache[str, bool] = BoundedCache(10_000)
+        self._waiting = WaitingRoom(reader.budget, identity.limits, metrics)
         self._said_fault = False
         self.paused = False
 
     async def run(self) -> None:
         idle = min(max(self._limits.skew, _BUSY_TICK), _IDLE_TICK)
         while True:
+            self._reader.expire_credentials()
+            self._waiting.warn()
             try:
                 await asyncio.shield(self._commit())
                 leased = await self._lease()
@@ -149,21 +127,28 @@ class Checker:
 
     def _examine(self, lease: Lease) -> None:
         try:
-            memo = _decode_memo(lease.memo) if lease.memo else _Memo()
+            memo = decode_memo(lease.memo) if lease.memo else Memo()
             facts = decode_facts(lease.lines)
         except msgspec.DecodeError:
-            self._leave_alone(lease, _Memo())
+            self._leave_alone(lease, Memo())
             return
         if not any(fact.origin.startswith(self._dialect) for fact in facts):
             self._leave_alone(lease, memo)
             return
-        if memo.judged != len(lease.lines) or not self._is_due(memo.read_at):
+        listed, now = any(map(is_row, facts)), self._clock.now()
+        unchanged = memo.judged == len(lease.lines) and self._is_due(memo.read_at)
+        need, row = Need.REREAD, False
+        if listed or not (unchanged and memo.verdict == "consistent"):
             judgement = self._judge(facts, self._fleet)
             if not self._is_due(judgement.read_at):
+                memo.refused_at, memo.left_out = None, False
                 self._conclude(lease, memo, facts, judgement, None)
                 return
-            memo.urgent = judgement.urgent
-        task = asyncio.create_task(self._read_and_judge(lease, memo, facts, self._fleet))
+            need = need_of(facts, judgement, self._limits.settle, now)
+            row = listed and not self._is_due(self._read_at_without_rows(facts, self._fleet))
+        last = self._waiting.is_last_chance(facts, now) if need <= Need.LATE else False
+        ticket = Ticket(need, row, last, again=memo.refused_at is not None)
+        task = asyncio.create_task(self._read_and_judge(lease, memo, facts, self._fleet, ticket))
         self._reading.add(task)
         task.add_done_callback(self._reading.discard)
 
@@ -175,22 +160,64 @@ class Checker:
         limits = limits_of(ours, self._limits)
         return judge(ours, fleet.gaps, self._traits, limits, now, fleet.watermark)
 
+    def _read_at_without_rows(self, facts: list[Fact], fleet: Fleet) -> float | None:
+        rest = [fact for fact in facts if not is_row(fact)]
+        if all(type(fact) in (Reading, Gap) for fact in rest):
+            return None
+        return self._judge(rest, fleet).read_at
+
     async def _read_and_judge(
-        self, lease: Lease, memo: _Memo, facts: list[Fact], fleet: Fleet
+        self, lease: Lease, memo: Memo, facts: list[Fact], fleet: Fleet, ticket: Ticket
     ) -> None:
         try:
             caller = next((fact.caller for fact in facts if type(fact) is Claim), "")
-            reading = await self._reader.read(lease.key, caller, urgent=memo.urgent)
-            reading = self._vetted(reading, facts) if reading else self._given_up(lease, facts)
-            if reading:
+            answer: Reading | Obstacle | None = "unsafe_id"
+            if not any(self._is_unsafe(fact) for fact in facts):
+                answer = await self._reader.read(lease.key, caller, ticket)
+            reading = None
+            if isinstance(answer, Reading):
+                reading = self._vetted(answer, facts)
                 reading.origin = self._origin
                 facts.append(reading)
+                memo.refused_at, memo.left_out = None, False
             judgement = self._judge(facts, fleet)
-            if not reading and judgement.read_at is not None and self._is_due(judgement.read_at):
-                judgement.due_at = self._deferral(judgement.read_at, facts)
+            if not isinstance(answer, Reading) and self._is_due(judgement.read_at):
+                self._put_off(memo, facts, fleet, judgement, ticket, answer)
             self._conclude(lease, memo, facts, judgement, reading)
         except Exception:
             self._set_aside(lease)
+
+    def _is_unsafe(self, fact: Fact) -> bool:
+        ours = fact.origin.startswith(self._dialect)
+        return ours and type(fact) is Reading and fact.reason == "unsafe_id"
+
+    def _put_off(
+        self,
+        memo: Memo,
+        facts: list[Fact],
+        fleet: Fleet,
+        judgement: Judgement,
+        ticket: Ticket,
+        obstacle: Obstacle | None,
+    ) -> None:
+        now = self._clock.now()
+        if obstacle in (None, "paused"):
+            judgement.due_at = now + self._limits.settle / 4
+            return
+        if memo.refused_at is None:
+            memo.refused_at = now
+            self._metrics.drop("read_deferred")
+        if self._waiting.put_off(judgement, facts, ticket, obstacle, now - memo.refused_at, now):
+            if not memo.left_out:
+                self._waiting.count(obstacle, ticket, judgement.reason)
+            memo.left_out = True
+        elif judgement.due_at is None:
+            memo.refused_at = None
+        # Whatever becomes of this read, the judge may still need another, or only the watermark.
+        dues = [judgement.due_at, self._read_at_without_rows(facts, fleet) if ticket.row else None]
+        if max(fact.until for fact in facts) + self._limits.skew > fleet.watermark:
+            dues.append(now + self._limits.settle / 4)
+        judgement.due_at = min((due for due in dues if due is not None), default=None)
 
     def _vetted(self, reading: Reading, facts: list[Fact]) -> Reading:
         """Each pod's engine may keep a store of its own, whose "absent" says nothing of others."""
@@ -204,31 +231,10 @@ class Checker:
             return replace(reading, outcome="unreadable", reason="other_store")
         return reading
 
-    def _horizon(self, facts: list[Fact]) -> float:
-        traffic = max((fact.until for fact in facts if type(fact) is not Reading), default=0.0)
-        return traffic + max(self._limits.horizon, self._limits.confirm_after + self._limits.settle)
-
-    def _deferral(self, read_at: float, facts: list[Fact]) -> float:
-        """When to try again for a read that had to wait: the longer it has, the later."""
-        now = self._clock.now()
-        wait = min(max(now - read_at, self._limits.settle / 4), _LONGEST_DEFERRAL)
-        return min(now + wait, max(self._horizon(facts), now + self._limits.max_read_delay))
-
-    def _given_up(self, lease: Lease, facts: list[Fact]) -> Reading | None:
-        """Past the horizon, a read that still cannot be made counts as one that failed."""
-        now = self._clock.now()
-        if now < self._horizon(facts):
-            return None
-        self._metrics.drop("read_shed")
-        run_id, scope = lease.key
-        return Reading(
-            run_id=run_id, scope=scope, begin=now, end=now, outcome="unreadable", reason="shed"
-        )
-
     def _conclude(
         self,
         lease: Lease,
-        memo: _Memo,
+        memo: Memo,
         facts: list[Fact],
         judgement: Judgement,
         reading: Reading | None,
@@ -257,7 +263,7 @@ class Checker:
             lines = encode_facts(kept)
         else:
             lines = encode_facts([reading]) if reading else b""
-        left = _Memo(
+        left = Memo(
             judgement.verdict,
             judgement.reason,
             len(lines) + (0 if tidy else len(lease.lines)),
@@ -267,14 +273,16 @@ class Checker:
             tuple(reported),
             (*(anomaly.attempt for anomaly in anomalies), *memo.attempts),
             doubts,
+            memo.refused_at,
+            memo.left_out,
         )
         verdict, reason, due = judgement.verdict, judgement.reason, judgement.due_at
-        commit = Commit(lease, lines, tidy, _encode_memo(left), verdict, reason, due, anomalies)
+        commit = Commit(lease, lines, tidy, encode_memo(left), verdict, reason, due, anomalies)
         if doubts != memo.suspects:
             commit.suspects = suspects
         self._done.append((commit, checks, raised))
 
-    def _leave_alone(self, lease: Lease, memo: _Memo) -> None:
+    def _leave_alone(self, lease: Lease, memo: Memo) -> None:
         """A run of another profile or format waits for a replica of its own, while one lives."""
         verdict, reason, due = memo.verdict, memo.reason, None
         if self._fleet.mixed:

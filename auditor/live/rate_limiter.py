@@ -2,8 +2,6 @@
 
 from collections import deque
 
-#: The share of the cap that re-reads and list rows may use.
-_ROUTINE_SHARE = 0.8
 #: After this many failures in a row, the store gets a few reads a second until one succeeds.
 _FAILURES, _PROBES = 50, 10
 
@@ -17,12 +15,21 @@ class RateLimiter:
         self._times: deque[float] = deque()
         self.failures = 0
 
-    def take(self, now: float, *, urgent: bool) -> bool:
+    @property
+    def probing(self) -> bool:
+        return self.failures >= _FAILURES
+
+    @property
+    def frees_at(self) -> float:
+        """When the oldest read stops counting."""
+        return self._times[0] + self._window
+
+    def has_room(self, now: float, share: float = 1.0) -> bool:
+        """Whether less than this share of the cap is in use."""
         times = self._times
-        while times and not now - self._window < times[0] <= now + self._window:
+        while times and times[0] <= now - self._window:
             times.popleft()
-        most = self._most if self.failures < _FAILURES else min(self._most, _PROBES)
-        if len(times) >= (most if urgent else most * _ROUTINE_SHARE):
-            return False
-        times.append(now)
-        return True
+        return len(times) < share * (min(self._most, _PROBES) if self.probing else self._most)
+
+    def spend(self, now: float, reads: int = 1) -> None:
+        self._times.extend([now] * reads)

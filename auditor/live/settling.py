@@ -13,6 +13,8 @@ from auditor.model.statuses import FAILURE
 async def verdicts(ledger: Ledger, reader: StoreReader, limits: Limits, clock: Clock) -> bool:
     """Wait until no run is pending, or until waiting has stopped teaching anything."""
     earliest = latest = clock.now()
+    # So long is a pause waited out that the store or a client's quota has asked for.
+    patience = earliest + limits.command_deadline
     async for run in ledger.scan():
         for fact in decode_facts(run.lines):
             if isinstance(fact, Claim) and not FAILURE.isdisjoint(fact.statuses):
@@ -25,6 +27,10 @@ async def verdicts(ledger: Ledger, reader: StoreReader, limits: Limits, clock: C
         totals = await ledger.totals(now)
         if now >= earliest and not totals.runs.get("pending") and not totals.backlog:
             return True
-        if now > max(latest, reader.last_answer) + 3 * limits.settle + 1 and not totals.backlog:
+        resumes = min(now + reader.budget.pause_left, patience)
+        if (
+            now > max(latest, reader.last_answer, resumes) + 3 * limits.settle + 1
+            and not totals.backlog
+        ):
             return False
         await asyncio.sleep(0.05)

@@ -37,13 +37,17 @@ def pieces(template: str) -> tuple[tuple[str, str | None], ...]:
     return tuple((text, name) for text, name, _, _ in parsed)
 
 
-def names_in(data: Any) -> Iterator[str]:
-    """The placeholders in a template, or in all the strings of JSON-like data."""
+def strings_in(data: Any) -> Iterator[str]:
     if isinstance(data, str):
-        yield from (name for _, name in pieces(data) if name)
+        yield data
     elif isinstance(data, dict | list):
         for item in data.values() if isinstance(data, dict) else data:
-            yield from names_in(item)
+            yield from strings_in(item)
+
+
+def names_in(data: Any) -> Iterator[str]:
+    """The placeholders in a template, or in all the strings of JSON-like data."""
+    return (name for text in strings_in(data) for _, name in pieces(text) if name)
 
 
 def fill(template: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:

@@ -1,11 +1,13 @@
 """Reading the engine's own persisted state. One module for each kind, imported only when used.
 
-http      an HTTP API, with `http_reads` (request and reply), `credentials` and `http_client`
+http      an HTTP API, with `http_reads`, `safe_ids`, `credentials` and `http_client`
 sql       a database, through SQLAlchemy
 redis     a string, hash or JSON value
 files     a folder of JSON files, with `folder_listing`
 log_file  an append-only file of JSON lines
 blocking  the threads that sql, files and log_file do their I/O on
+
+All of them bound a record with `record_size`. Those with a pool close it with `idle_timer`.
 
 A source says `absent` only when the store itself was reached and has no such run. A missing
 folder, file or table is `unreadable`, since it is far more likely a wrong `--store`.

@@ -13,9 +13,9 @@ from typing import Any
 from auditor.model.source import Fetched
 from auditor.model.store_spec import FilesRead
 from auditor.model.template import fill, pieces
-from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable, too_large
+from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable
 from auditor.store.folder_listing import Listing
-from auditor.util import jsontext
+from auditor.store.record_size import RecordSize, TooLarge
 from auditor.util.errors import UsageError
 
 
@@ -33,24 +33,24 @@ class FilesSource(BlockingSource):
         super().__init__(timeout, threads=1)
         self._folder, self._spec = folder, spec
         self._listing = lru_cache(maxsize=max(len(spec.gather), 1))(Listing)
-        self._budget = 0
         #: The deepest folder that all runs share, without which no run can be called absent.
         self._shared = folder / os.path.dirname(pieces(spec.path)[0][0])
 
-    def _read(self, values: Mapping[str, str], asked: float) -> Fetched:
-        self._budget = MAX_BYTES
+    def _read(self, values: Mapping[str, str], asked: float, size: RecordSize) -> Fetched:
         try:
-            record = self._load(self._folder / fill(self._spec.path, values, _name))
+            record = self._load(self._folder / fill(self._spec.path, values, _name), size)
         except FileNotFoundError:
             if self._shared.is_dir():
                 return Fetched("absent")
             raise Unreadable("missing", f"there is no folder {self._shared}") from None
         if isinstance(record, dict):
             for name, pattern in self._spec.gather.items():
-                record[name] = self._gather(pattern, values, asked)
+                record[name] = self._gather(pattern, values, asked, size)
         return Fetched("found", record)
 
-    def _gather(self, pattern: str, values: Mapping[str, str], asked: float) -> list[Any]:
+    def _gather(
+        self, pattern: str, values: Mapping[str, str], asked: float, size: RecordSize
+    ) -> list[Any]:
         parent, name = os.path.split(pattern)
         folder = self._folder / fill(parent, values, _name)
         # Only the template's own stars are wild.
@@ -66,9 +66,9 @@ class FilesSource(BlockingSource):
             if fnmatchcase(found, glob) and not self._is_anothers(found, name, values)
         ]
         if len(names) > MAX_GATHERED:
-            raise too_large()
+            raise TooLarge
         try:
-            return [self._load(folder / name) for name in names]
+            return [self._load(folder / name, size) for name in names]
         except FileNotFoundError:
             raise Unreadable("changing", "a file went away while the run was read") from None
 
@@ -82,7 +82,7 @@ class FilesSource(BlockingSource):
         longer = ({**values, "run_id": rest[:end]} for end in ends if rest.startswith(mark, end))
         return any(os.path.exists(self._folder / fill(self._spec.path, other)) for other in longer)
 
-    def _load(self, path: Path) -> Any:
+    def _load(self, path: Path, size: RecordSize) -> Any:
         try:
             # Not following a link keeps the read inside the folder, and a pipe must not block it.
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -96,10 +96,10 @@ class FilesSource(BlockingSource):
             state = os.fstat(descriptor)
             if not stat.S_ISREG(state.st_mode):
                 raise Unreadable("malformed", "the run's file is not a plain file")
-            self._budget -= state.st_size
-            if self._budget < 0:
-                raise too_large()
-            return jsontext.loads(os.read(descriptor, state.st_size))
+            if size.read + state.st_size > MAX_BYTES:
+                raise TooLarge
+            size.add(state.st_size)
+            return size.loads(os.read(descriptor, state.st_size))
         except ValueError:
             raise Unreadable("malformed", "a file of the run is not JSON") from None
         finally:

@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from msgspec.structs import replace
+
 from auditor.model.facts import RunKey
 from auditor.model.source import Fetched
 from auditor.model.store_spec import HttpRead
 from auditor.model.template import MissingPart, values_of
+from auditor.model.traffic import MAX_BODY
 from auditor.store.credentials import Credentials
-from auditor.store.http_client import HttpClient, HttpError
+from auditor.store.http_client import MAX_CONNECTIONS, HttpClient, HttpError
 from auditor.store.http_reads import UNSUPPORTED, answer, request_of
+from auditor.store.safe_ids import UNSAFE, is_safe
 from auditor.util.errors import UsageError
 from auditor.util.text import redacted
 
@@ -20,6 +24,7 @@ _MARK = {"x-auditor-read": "1"}
 
 class HttpSource:
     local = False
+    most_at_once = MAX_CONNECTIONS
 
     def __init__(
         self,
@@ -45,23 +50,28 @@ class HttpSource:
         if fetched.outcome == "denied":
             await self._credentials.refresh()
             if self._credentials.headers != used:
-                return await self._ask_in_turn(key, borrowed)
+                again = await self._ask_in_turn(key, borrowed)
+                return replace(again, requests=fetched.requests + again.requests)
         return fetched
 
     async def _ask_in_turn(self, key: RunKey, borrowed: Mapping[str, str]) -> Fetched:
         """The dialect that the store understands moves to the front."""
-        reads = self._reads
+        reads, requests = self._reads, 0
         for read in reads:
             fetched = await self._ask(read, key, borrowed)
+            requests += fetched.requests
             if fetched.reason != UNSUPPORTED:
                 if read is not reads[0]:
                     self._reads = [read, *(other for other in reads if other is not read)]
                 break
-        return fetched
+        return replace(fetched, requests=requests)
 
     async def _ask(self, read: HttpRead, key: RunKey, borrowed: Mapping[str, str]) -> Fetched:
+        values = values_of(key)
+        if not is_safe(read, values):
+            return UNSAFE
         try:
-            target, headers, body = request_of(read, values_of(key))
+            target, headers, body = request_of(read, values)
         except MissingPart as missing:
             return missing.fetched
         if self._query:
@@ -70,10 +80,13 @@ class HttpSource:
         reused = {name: borrowed[name] for name in read.reuse_headers if name in borrowed}
         headers = {**_USUAL, **headers, **self._credentials.headers, **reused, **_MARK}
         try:
-            code, data = await self._client.request(read.method, target, headers, body)
+            reply = await self._client.reply_to(read.method, target, headers, body)
         except HttpError as error:
-            return Fetched("unreadable", reason=error.reason, detail=error.detail)
-        return answer(read, code, data)
+            size = MAX_BODY if error.reason == "too_large" else 0
+            return Fetched("unreadable", reason=error.reason, detail=error.detail, size=size)
+        fetched = answer(read, reply.code, reply.body)
+        fetched.size, fetched.retry_after = len(reply.body), reply.retry_after
+        return fetched
 
     async def close(self) -> None:
         self._client.close()

@@ -7,9 +7,8 @@ import asyncio
 import re
 import ssl
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from auditor.http.codings import WholeBody
 from auditor.http.limits import MAX_HEAD, Budget, Lost
@@ -17,7 +16,12 @@ from auditor.http.messages import Fields, MessageReader, parse_reply, plain_repl
 from auditor.util.origin import Origin, explain
 
 MAX_CONNECTIONS = 64
-_IDLE_SECONDS = 30
+#: Some servers hold a worker for each connection. So one is closed when it has been idle for this
+#: many seconds, and even a busy one is not used for longer than that many.
+_IDLE_SECONDS, _LIFETIME = 0.5, 2.0
+#: Past this many bytes a reply is large. Only a few large ones are received at once.
+_SMALL_REPLY, _LARGE_AT_ONCE = 128 * 1024, 3
+_MAX_HELD = 40 * 1024 * 1024
 
 _SAFE_LINE = re.compile(r"[A-Z]+ [!-~]+ HTTP/1\.1\r\n")
 _SAFE_FIELD = re.compile(r"[\w!#$%&'*+.^`|~-]+: [\t -~\x80-\xff]*\r\n", re.ASCII)
@@ -42,11 +46,17 @@ class _Unanswered(HttpError):
     """The connection ended before any of a reply."""
 
 
-@lru_cache(maxsize=256)
-def _fields(host: str, *headers: tuple[str, str]) -> bytes | None:
-    """Header lines, which seldom differ from one read to the next. None if one is unsafe."""
+class HttpReply(NamedTuple):
+    code: int
+    #: Decompressed.
+    body: bytes
+    retry_after: str | None = None
+
+
+def _fields(host: str, headers: Mapping[str, str]) -> bytes | None:
+    """Header lines. None if one is unsafe."""
     lines = [f"Host: {host}\r\n"]
-    for name, value in headers:
+    for name, value in headers.items():
         if name.lower() == "host":
             lines[0] = f"Host: {value}\r\n"
         elif name.lower() not in _FRAMING_HEADERS:
@@ -54,42 +64,70 @@ def _fields(host: str, *headers: tuple[str, str]) -> bytes | None:
     return "".join(lines).encode("latin-1") if all(map(_SAFE_FIELD.fullmatch, lines)) else None
 
 
+class _LargeReplies:
+    """The first few connections in line are read. The rest wait, and hold little meanwhile."""
+
+    def __init__(self) -> None:
+        self._line: list[asyncio.Transport] = []
+
+    def join(self, transport: asyncio.Transport) -> None:
+        if transport not in self._line:
+            self._line.append(transport)
+            if len(self._line) > _LARGE_AT_ONCE:
+                transport.pause_reading()
+
+    def leave(self, transport: asyncio.Transport) -> None:
+        if transport in self._line:
+            self._line.remove(transport)
+            for other in (transport, *self._line[:_LARGE_AT_ONCE]):
+                if not other.is_closing():
+                    other.resume_reading()
+
+
 class _Connection(asyncio.Protocol):
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, large: _LargeReplies) -> None:
         self._loop = asyncio.get_running_loop()
-        self._budget = budget
+        self._budget, self._large = budget, large
+        self.retires_at = self._loop.time() + _LIFETIME
         self._reader = MessageReader(self._head, self._piece, budget)
-        self._reply: asyncio.Future[tuple[int, bytes]] | None = None
+        self._reply: asyncio.Future[HttpReply] | None = None
         self._body: WholeBody | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._method, self._code = "", 0
+        self._retry_after: str | None = None
+        #: When the reply is due, or the idle connection is closed; and when the timer fires.
         self._deadline = self._wakes = 0.0
-        self._heard = False
+        self._heard = 0
         self.reusable = True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
-    def send(self, method: str, data: bytes, deadline: float) -> asyncio.Future[tuple[int, bytes]]:
+    def send(self, method: str, data: bytes, deadline: float) -> asyncio.Future[HttpReply]:
         reply = self._reply = self._loop.create_future()
-        self._method, self._deadline, self._heard = method, deadline, False
+        self._method, self._heard = method, 0
         if not self.reusable:
             self.connection_lost(None)
             return reply
-        # One timer serves many reads: it is moved on only when it fires too soon.
-        if self._timer is None or self._wakes > deadline:
-            self._wake_at(deadline)
+        self._expire_at(deadline)
         self._transport.write(data)
         return reply
 
+    def rest(self) -> None:
+        self._expire_at(self._loop.time() + _IDLE_SECONDS)
+
     def data_received(self, data: bytes) -> None:
-        self._heard = True
+        self._heard += len(data)
         if self._whole(data):
             return
         try:
             self._reader.feed(data)
         except Lost as lost:
             self._fail(HttpError(lost.reason, _UNREADABLE[lost.reason]))
+        if self._reply is None:
+            self._large.leave(self._transport)
+        elif self._heard > _SMALL_REPLY:
+            self._large.join(self._transport)
         # Bytes beyond the reply would be taken for the next one.
         if self._reply is None and (self._reader.held.size or not self.reusable):
             self.close()
@@ -112,6 +150,7 @@ class _Connection(asyncio.Protocol):
         if self._timer:
             self._timer.cancel()
         self._transport.abort()
+        self._large.leave(self._transport)
 
     def _whole(self, data: bytes) -> bool:
         """Take the usual reply, which comes in one piece and leaves the connection open."""
@@ -121,9 +160,11 @@ class _Connection(asyncio.Protocol):
         plain = plain_reply(data, 0, MAX_HEAD)
         if not plain or plain.end() + int(plain[2]) != len(data) or b"close" in plain[0].lower():
             return False
+        if (code := int(plain[1])) in (429, 503):
+            return False  # Its Retry-After is wanted.
         self._reply = None
         if not reply.done():
-            reply.set_result((int(plain[1]), data[plain.end() :]))
+            reply.set_result(HttpReply(code, data[plain.end() :]))
         return True
 
     def _head(self, head: str) -> int:
@@ -133,6 +174,7 @@ class _Connection(asyncio.Protocol):
         if self._code < 200:
             return 0
         fields = Fields(head)
+        self._retry_after = fields.get("retry-after")
         if head.startswith("HTTP/1.0") or "close" in (fields.get("connection") or "").lower():
             self.reusable = False
         self._body = WholeBody(fields.get("content-encoding"), self._budget)
@@ -146,7 +188,7 @@ class _Connection(asyncio.Protocol):
         body = self._body.feed(data, last, self._loop.time())
         if body is not None:
             if not self._reply.done():
-                self._reply.set_result((self._code, body))
+                self._reply.set_result(HttpReply(self._code, body, self._retry_after))
             self._reply = self._body = None
 
     def _fail(self, error: HttpError) -> None:
@@ -155,6 +197,12 @@ class _Connection(asyncio.Protocol):
         self._reply = None
         self.close()
 
+    def _expire_at(self, deadline: float) -> None:
+        """One timer serves many reads: it is moved on only when it fires too soon."""
+        self._deadline = deadline
+        if self._timer is None or self._wakes > deadline:
+            self._wake_at(deadline)
+
     def _wake_at(self, when: float) -> None:
         if self._timer:
             self._timer.cancel()
@@ -162,9 +210,8 @@ class _Connection(asyncio.Protocol):
         self._timer = self._loop.call_later(max(when - self._loop.time(), 0.001), self._wake)
 
     def _wake(self) -> None:
-        due = self._deadline if self._reply else self._deadline + _IDLE_SECONDS
-        if self._loop.time() < due:
-            self._wake_at(due)
+        if self._loop.time() < self._deadline:
+            self._wake_at(self._deadline)
         else:
             self._fail(HttpError("timeout", "no complete reply in time"))
 
@@ -173,7 +220,7 @@ class HttpClient:
     def __init__(self, origin: str, *, timeout: float, ca_file: Path | None = None) -> None:
         self._origin = Origin(origin, ca_file)
         self._timeout = timeout
-        self._budget = Budget()
+        self._budget, self._large = Budget(_MAX_HELD), _LargeReplies()
         self._slots = asyncio.Semaphore(MAX_CONNECTIONS)
         self._idle: list[_Connection] = []
         self._closed = False
@@ -181,7 +228,13 @@ class HttpClient:
     async def request(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes = b""
     ) -> tuple[int, bytes]:
-        """The reply's code and decompressed body. The request must be safe to send twice."""
+        """Only the reply's code and body."""
+        return (await self.reply_to(method, target, headers, body))[:2]
+
+    async def reply_to(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes
+    ) -> HttpReply:
+        """The request must be safe to send twice."""
         data = self._encode(method, target, headers, body)
         deadline = asyncio.get_running_loop().time() + self._timeout
         # Slots are given in order, so the wait for one ends by an earlier request's deadline.
@@ -203,7 +256,7 @@ class HttpClient:
 
     def _encode(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> bytes:
         line = f"{method} {target} HTTP/1.1\r\n"
-        fields = _fields(self._origin.authority, *headers.items())
+        fields = _fields(self._origin.authority, headers)
         if fields is None or not _SAFE_LINE.fullmatch(line):
             raise HttpError("bad_request", "the path or a header has a character that HTTP forbids")
         if body or method not in ("GET", "HEAD"):
@@ -213,7 +266,7 @@ class HttpClient:
     async def _connect(self, deadline: float) -> _Connection:
         try:
             async with asyncio.timeout_at(deadline):
-                return await self._origin.connect(lambda: _Connection(self._budget))
+                return await self._origin.connect(lambda: _Connection(self._budget, self._large))
         except OSError as error:
             reason = "tls" if isinstance(error, ssl.SSLError) else "unreachable"
             raise HttpError(
@@ -223,14 +276,15 @@ class HttpClient:
 
     async def _ask(
         self, connection: _Connection, method: str, data: bytes, deadline: float
-    ) -> tuple[int, bytes]:
+    ) -> HttpReply:
         try:
             reply = await connection.send(method, data, deadline)
         except asyncio.CancelledError:
             connection.close()
             raise
-        if self._closed:
+        if self._closed or asyncio.get_running_loop().time() > connection.retires_at:
             connection.close()
         elif connection.reusable:
+            connection.rest()
             self._idle.append(connection)
         return reply

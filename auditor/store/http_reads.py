@@ -12,9 +12,11 @@ from auditor.model.facts import MAX_ID, RunKey, scope_of
 from auditor.model.source import Fetched
 from auditor.model.store_spec import HttpRead, holds
 from auditor.model.template import capture, fill, fill_json, names_in
+from auditor.store.record_size import RecordSize, TooLarge
 from auditor.util import jsontext
 
 UNSUPPORTED = "unsupported"
+_BUSY = {429: "throttled", 503: "unavailable"}
 
 # JSON can spell half of a surrogate pair, which no ledger can store.
 _USABLE = re.compile(rf"[^\ud800-\udfff]{{1,{MAX_ID}}}")
@@ -38,8 +40,14 @@ def request_of(read: HttpRead, values: Mapping[str, str]) -> tuple[str, dict[str
 def answer(read: HttpRead, code: int, body: bytes) -> Fetched:
     if code in (401, 403):
         return Fetched("denied", reason="denied", detail=f"the store answered {code}")
+    if code in _BUSY:
+        return Fetched("unreadable", reason=_BUSY[code], detail=f"the store answered {code}")
+    size = RecordSize()
     try:
-        record, is_json = jsontext.loads(body), True
+        size.add(len(body))
+        record, is_json = size.loads(body), True
+    except TooLarge:
+        return size.refusal
     except ValueError:
         record, is_json = None, False
     if read.unsupported and holds(read.unsupported, record):

@@ -14,17 +14,18 @@ from typing import IO, Any
 from auditor.model.source import Fetched
 from auditor.model.store_spec import LogLines, LogRead, LogRows, dig, holds
 from auditor.model.traffic import MAX_BODY
-from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable, too_large
-from auditor.util import jsontext
+from auditor.store.blocking import MAX_BYTES, MAX_GATHERED, BlockingSource, Unreadable
+from auditor.store.record_size import RecordSize, TooLarge
 
 #: This much of the last line indexed is compared, to notice a file that was written anew.
 _MARK = 4096
 _RUN = ""
 
 
-def _parse(line: bytes) -> Any:
+def _parse(line: bytes, size: RecordSize) -> Any:
+    size.add(len(line))
     try:
-        return jsontext.loads(line)
+        return size.loads(line)
     except ValueError:
         return None
 
@@ -54,7 +55,7 @@ class LogSource(BlockingSource):
         #: Where the last line too long to parse began. It may be any run's.
         self._skipped = -1
 
-    def _read(self, values: Mapping[str, str], asked: float) -> Fetched:
+    def _read(self, values: Mapping[str, str], asked: float, size: RecordSize) -> Fetched:
         path = self._location
         if self._spec.path and path.is_dir():
             # The folder may be the one that the path starts from, or the file's own.
@@ -65,7 +66,7 @@ class LogSource(BlockingSource):
         try:
             with path.open("rb") as file:
                 self._catch_up(file)
-                return self._record(file, values["run_id"])
+                return self._record(file, values["run_id"], size)
         except sqlite3.Error as error:
             self._forget(inode=0)
             raise Unreadable("other", f"cannot index the log: {error}") from None
@@ -88,8 +89,11 @@ class LogSource(BlockingSource):
         deadline = time.monotonic() + self._timeout
         while line := file.readline(MAX_BODY):
             start, whole = self._indexed, line.endswith(b"\n")
-            data = _parse(line)
-            if not whole and len(line) == MAX_BODY:
+            try:
+                data, skip = _parse(line, RecordSize()), not whole and len(line) == MAX_BODY
+            except TooLarge:
+                data, skip = None, True
+            if skip:
                 self._skipped = start
             elif not whole and not isinstance(data, dict):
                 return  # still being written
@@ -102,7 +106,7 @@ class LogSource(BlockingSource):
             if time.monotonic() > deadline:
                 raise Unreadable("timeout", "the log is still being indexed")
 
-    def _record(self, file: IO[bytes], run_id: str) -> Fetched:
+    def _record(self, file: IO[bytes], run_id: str, size: RecordSize) -> Fetched:
         run = run_id.encode(errors="surrogatepass")
         rows = self._index.execute(
             "SELECT section, start, size FROM lines WHERE run = ? ORDER BY section, first LIMIT ?",
@@ -110,14 +114,14 @@ class LogSource(BlockingSource):
         ).fetchall()
         stored = bool(rows) and rows[0][0] == _RUN
         if self._skipped > (rows[0][1] if stored else -1):
-            raise Unreadable("too_large", f"a later line of the log is over {MAX_BODY >> 20} MiB")
+            raise Unreadable("too_large", "a later line of the log is too large to read")
         if not stored:
             return Fetched("absent")
-        if len(rows) > MAX_GATHERED or sum(size for _, _, size in rows) > MAX_BYTES:
-            raise too_large()
+        if len(rows) > MAX_GATHERED or sum(length for _, _, length in rows) > MAX_BYTES:
+            raise TooLarge
         found: dict[str, list[Any]] = {name: [] for name in self._sections}
-        for name, start, size in rows:
-            data, lines = _parse(os.pread(file.fileno(), size, start)), self._sections[name]
+        for name, start, length in rows:
+            data, lines = _parse(os.pread(file.fileno(), length, start), size), self._sections[name]
             if _id(data, lines.run_id) != run:
                 self._forget(inode=0)
                 raise Unreadable("changing", "the log was rewritten while it was read")

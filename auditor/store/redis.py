@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +14,25 @@ from auditor.model.source import Fetched
 from auditor.model.store_spec import RedisRead
 from auditor.model.template import MissingPart, fill, values_of
 from auditor.model.traffic import MAX_BODY
-from auditor.util import jsontext
+from auditor.store.idle_timer import IdleTimer
+from auditor.store.record_size import LARGE, RecordSize, TooLarge
 from auditor.util.errors import UsageError
 from auditor.util.text import redacted
 
-_CONNECTIONS = 16
+_CONNECTIONS = 8
 
 
-def _value(data: bytes) -> Any:
+def _value(data: bytes, size: RecordSize) -> Any:
     """JSON if it is an object, an array or a quoted string; else the text, such as a status."""
+    size.add(len(data))
     if data.lstrip()[:1] in (b"{", b"[", b'"'):
-        return jsontext.loads(data)
+        return size.loads(data)
     return data.decode(errors="replace")
 
 
-def _field(data: bytes) -> Any:
+def _field(data: bytes, size: RecordSize) -> Any:
     try:
-        return _value(data)
+        return _value(data, size)
     except ValueError:
         return data.decode(errors="replace")
 
@@ -40,6 +43,7 @@ def _unreadable(reason: str, detail: str) -> Fetched:
 
 class RedisSource:
     local = False
+    most_at_once = _CONNECTIONS
 
     def __init__(self, url: str, spec: RedisRead, timeout: float, ca_file: Path | None) -> None:
         scheme, _, rest = url.partition("://")
@@ -59,11 +63,23 @@ class RedisSource:
         self._template, self._timeout = spec.key, timeout
         #: The type that the last key had, which spares asking for each one's.
         self._type = b"string"
+        self._can_measure = True
+        self._one_large = asyncio.Lock()
+        self._idle = IdleTimer(self._rest)
+        self._resting: asyncio.Task[None] | None = None
 
     async def fetch(self, key: RunKey, borrowed: Mapping[str, str]) -> Fetched:
+        size = RecordSize()
         try:
-            async with asyncio.timeout(self._timeout):
-                return await self._read(fill(self._template, values_of(key)))
+            with self._idle:
+                async with asyncio.timeout(self._timeout):
+                    if self._resting and not self._resting.done():
+                        await asyncio.wait([self._resting])
+                    fetched = await self._read(fill(self._template, values_of(key)), size)
+            fetched.size = size.read
+            return fetched
+        except TooLarge:
+            return size.refusal
         except MissingPart as missing:
             return missing.fetched
         except (exceptions.AuthenticationError, exceptions.NoPermissionError):
@@ -77,36 +93,66 @@ class RedisSource:
         except ValueError:
             return _unreadable("malformed", "the value is not valid JSON")
 
-    async def _read(self, name: str) -> Fetched:
+    async def _read(self, name: str, size: RecordSize) -> Fetched:
         try:
-            return await self._read_any_type(name)
+            return await self._read_if_it_fits(name, size)
         except (exceptions.MovedError, exceptions.AskError):
             if self._client is self._node:  # it is one node of a Cluster
                 self._client = RedisCluster.from_url(self._url, **self._options)
-            return await self._read_any_type(name)
+            return await self._read_if_it_fits(name, size)
 
-    async def _read_any_type(self, name: str) -> Fetched:
+    async def _read_if_it_fits(self, name: str, size: RecordSize) -> Fetched:
+        """The client takes a whole reply into memory, so the value is measured first."""
+        stored = 0
+        if self._can_measure:
+            try:
+                stored = await self._client.memory_usage(name, samples=0) or 0
+            except exceptions.ResponseError as error:
+                refused = isinstance(error, exceptions.NoPermissionError)
+                if not refused and "unknown" not in str(error).lower():
+                    raise
+                self._can_measure = False
+        if stored > 2 * MAX_BODY:  # Redis may have allocated twice what a value needs.
+            raise TooLarge
+        if stored <= LARGE:
+            return await self._read_any_type(name, size)
+        async with self._one_large:
+            return await self._read_any_type(name, size)
+
+    async def _read_any_type(self, name: str, size: RecordSize) -> Fetched:
         try:
-            return await self._get(name, self._type)
+            return await self._get(name, self._type, size)
         except exceptions.ResponseError:
             kind = await self._client.type(name)
         if kind not in (b"string", b"hash", b"ReJSON-RL", b"none"):
             return _unreadable("malformed", "the key holds no string, hash or JSON value")
         self._type = b"string" if kind == b"none" else kind
-        return await self._get(name, self._type)
+        return await self._get(name, self._type, size)
 
-    async def _get(self, name: str, kind: bytes) -> Fetched:
+    async def _get(self, name: str, kind: bytes, size: RecordSize) -> Fetched:
         if kind == b"hash":
             fields = await self._client.hgetall(name)
-            record = {field.decode(errors="replace"): _field(v) for field, v in fields.items()}
+            record = {
+                field.decode(errors="replace"): _field(v, size) for field, v in fields.items()
+            }
             return Fetched("found", record) if fields else Fetched("absent")
         data = await self._client.execute_command("GET" if kind == b"string" else "JSON.GET", name)
         if data is None:
             return Fetched("absent")
         if len(data) > MAX_BODY:
-            return _unreadable("too_large", f"the value is over {MAX_BODY >> 20} MiB")
-        return Fetched("found", _value(data))
+            size.add(len(data))
+            raise TooLarge
+        return Fetched("found", _value(data, size))
+
+    def _rest(self) -> None:
+        self._resting = asyncio.create_task(self._disconnect())
+
+    async def _disconnect(self) -> None:
+        """Either client connects again at its next command."""
+        with suppress(exceptions.RedisError, OSError):
+            await self._node.aclose()
+            await self._client.aclose()
 
     async def close(self) -> None:
-        await self._node.aclose()
-        await self._client.aclose()
+        self._idle.cancel()
+        await self._disconnect()

@@ -49,7 +49,7 @@ class Proxy:
             limits=limits,
         )
         ledger = virtual.MemoryLedger(tables, delay)
-        reader = StoreReader(
+        reader = self.reader = StoreReader(
             world, profile, rate=max_reads, own_credentials=True, limits=limits, **shared
         )
         stamp = origin(dialect(profile.digest), limits, name)
@@ -57,14 +57,14 @@ class Proxy:
         writer = LedgerWriter(ledger, identity, self.recorder, reader, **shared)
         parts = ledger, identity, profile.traits, writer, reader, Reporter(self.metrics)
         checker = Checker(*parts, read_timeout=1, **shared)
-        self.extractor = Extractor(profile, self.recorder, b"key")
+        self.extractor = Extractor(profile, self.recorder, b"key", reader.quotas)
         self.tasks = [asyncio.create_task(work()) for work in (writer.run, checker.run)]
 
 
 class World:
     """The engine's store, and the proxies in front of it."""
 
-    window, local = 1.0, False
+    window, local, most_at_once = 1.0, False, 64
 
     def __init__(self, profile=PROFILE):
         self.profile, self.proxies, self.tables = profile, [], virtual.Tables()

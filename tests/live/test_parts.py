@@ -3,6 +3,10 @@
 import asyncio
 import time
 
+import pytest
+
+from auditor.live import lent_credentials
+from auditor.live.back_off import seconds_asked
 from auditor.live.clock import Clock
 from auditor.live.rate_limiter import RateLimiter
 from auditor.live.sign_tracker import SignTracker
@@ -12,29 +16,69 @@ from auditor.signals.metrics import Metrics
 from auditor.util.bounded_cache import BoundedCache
 
 
-def granted(allowance, now, *, urgent=True):
-    return sum(allowance.take(now, urgent=urgent) for _ in range(1000))
+def granted(cap, now, share=1.0):
+    reads = 0
+    while cap.has_room(now, share):
+        cap.spend(now)
+        reads += 1
+    return reads
 
 
 def test_no_second_holds_more_reads_than_the_cap():
-    allowance = RateLimiter(100)
-    assert [granted(allowance, now) for now in (10, 10.5, 10.99, 11.01)] == [100, 0, 0, 100]
+    cap = RateLimiter(100)
+    assert [granted(cap, now) for now in (10, 10.5, 10.99, 11.01)] == [100, 0, 0, 100]
 
 
-def test_routine_reads_leave_room_for_urgent_ones():
-    allowance = RateLimiter(100)
-    assert (granted(allowance, 10, urgent=False), granted(allowance, 10)) == (80, 20)
+def test_a_share_of_the_cap_leaves_the_rest():
+    cap = RateLimiter(100)
+    assert (granted(cap, 10, 0.8), granted(cap, 10)) == (80, 20)
 
 
 def test_a_cap_below_one_a_second():
-    allowance = RateLimiter(0.5)
-    assert [granted(allowance, now, urgent=False) for now in (10, 11.5, 12.1)] == [1, 0, 1]
+    cap = RateLimiter(0.5)
+    assert [granted(cap, now, 0.8) for now in (10, 11.5, 12.1)] == [1, 0, 1]
 
 
 def test_a_failing_store_is_only_probed():
-    allowance = RateLimiter(1000)
-    allowance.failures = 50
-    assert granted(allowance, 10) == 10
+    cap = RateLimiter(1000)
+    cap.failures = 50
+    assert granted(cap, 10) == 10
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        (" 30 ", 30),
+        ("1.5", 1.5),
+        ("9" * 5000, 300),
+        ("Sun, 09 Sep 2001 01:47:00 GMT", 20),
+        ("Sunday, 09-Sep-01 01:47:00 GMT", 20),
+        ("Sun Sep  9 01:47:00 2001", 20),
+        ("Fri, 31 Dec 9999 23:59:59 GMT", 300),
+        ("Thu, 01 Jan 1970 00:00:00 GMT", 0),
+        *((junk, 0) for junk in (None, "", "-5", "nan", "²", "soon", "Sun, 99 Sep 2001 01:47 GMT")),
+    ],
+    ids=lambda value: str(value)[:32],
+)
+def test_retry_after_in_each_form(header, seconds):
+    assert seconds_asked(header, 1e9) == seconds
+
+
+def test_credentials_stay_within_their_budget_and_only_real_losses_count(monkeypatch):
+    monkeypatch.setattr(lent_credentials, "MAX_BYTES", 100_000)
+    lent = lent_credentials.LentCredentials(lifetime=600, needed_for=60)
+
+    def lend(number, now):
+        return lent.put((str(number), ""), {"authorization": f"{number:9000}"}, now)
+
+    assert sum(lend(number, 0) for number in range(100)) == 90
+    assert sum(lend(number, 100) for number in range(100, 110)) == 0
+    assert 90_000 < lent.size <= 100_000
+    assert lent.use(("105", ""), 500) == {"authorization": f"{105:9000}"}
+    lent.expire(1000)
+    assert [number for number in range(110) if (str(number), "") in lent] == [105]
+    lent.expire(1101)
+    assert lent.size == 0
 
 
 def test_recent_keeps_the_newest_and_counts_the_rest():

@@ -1,5 +1,6 @@
 """A folder of JSON files."""
 
+import asyncio
 import json
 import os
 import time
@@ -86,3 +87,10 @@ async def test_a_folder_that_has_not_changed_is_scanned_once(read, write, monkey
         for _ in range(3):
             assert (await read("a")).record == {"steps": [{}]}
     assert len(scans) == 1
+
+
+async def test_large_records_take_turns_and_one_that_would_swell_is_not_parsed(read, write):
+    write("runs/large.json", {"output": "x" * 2_000_000})
+    write("runs/swells.json", "[%s{}]" % ("{}," * 1_000_000))
+    found = await asyncio.gather(*map(read, ["large", "swells", "large", "large"]))
+    assert [fetched.reason for fetched in found] == ["", "too_large", "", ""]

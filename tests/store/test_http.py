@@ -83,7 +83,9 @@ async def test_a_key_that_cannot_make_a_request_sends_none(source, store):
         ({"status": 404}, "absent", ""),
         ({"status": 401}, "denied", "denied"),
         ({"status": 403}, "denied", "denied"),
-        ({"status": 503, "text": "{}"}, "unreadable", "http_error"),
+        ({"status": 429}, "unreadable", "throttled"),
+        ({"status": 500, "text": "{}"}, "unreadable", "http_error"),
+        ({"status": 503, "text": "{}"}, "unreadable", "unavailable"),
         ({"status": 302, "headers": {"Location": "/runs/other"}}, "unreadable", "http_error"),
         ({"text": "<html>hush"}, "unreadable", "malformed"),
         ({"text": '{"cost": NaN}', "headers": {"Set-Cookie": "a=b"}}, "found", ""),
@@ -128,6 +130,62 @@ async def test_the_dialect_that_the_store_speaks_is_found_and_kept(source, store
     read = source(store.url + "/rpc", http=dialects)
     assert [(await read(run)).outcome for run in ('a"b', "other")] == ["found", "absent"]
     assert [request.path for request in store.requests] == ["/rpc"] * 3
+    assert (await source(store.url, http=dialects)("other")).requests == 2
+
+
+@pytest.mark.parametrize("code", [429, 503])
+async def test_a_busy_store_is_heard_and_not_asked_in_another_dialect(source, store, code):
+    store.reply = always(status=code, text="{}", headers={"Retry-After": "7"})
+    dialect = {"request": READ, "unsupported": {"id": None}}
+    assert (await source(store.url, http=[dialect, dialect])("r")).retry_after == "7"
+    assert len(store.requests) == 1
+
+
+SQL = "SELECT status FROM runs WHERE id = '{run_id}'"
+
+
+@pytest.mark.parametrize(
+    ("where", "safe", "unsafe"),
+    [
+        ({"body": {"q": [SQL]}}, ["inv_1-a--b", "a@b.c/d:e="], ["x' OR '1", "x\\", "x\u02bc", "%"]),
+        ({"body": '{{ run(id: "{run_id}") {{ status }} }}'}, ["a:b"], ['a") {x} #', "a\n"]),
+        ({"body": SQL.replace("'", "")}, ["17"], ["id", "1 OR 1=1", "1--", "2-1"]),
+        ({"body": "kind = 'it\"s' AND id = {run_id}"}, ["17"], ["id"]),
+        ({"body": {"name": "runs/{run_id}"}}, ["a-1.b"], ["..", "a/b", "*"]),
+        ({"body": {"id": "{run_id}"}}, ["x' OR '1", "é *"], []),
+        ({"headers": {"X-Find": "tenant=a;id={run_id}"}}, ["a-1"], ["a;tenant=b", "a,b"]),
+        ({"request": "GET /runs?query=Id%3D%27{run_id}%27"}, ["a:1"], ["x' OR '1"]),
+        ({"request": "GET /Runs('{run_id}')"}, ["a-1"], ["a')"]),
+        ({"request": "GET /{run_id}:get?id={run_id}&q=%7B"}, ["x' OR '1"], []),
+    ],
+)
+async def test_an_id_cannot_change_the_meaning_of_a_longer_text(source, store, where, safe, unsafe):
+    read = source(store.url, http={"request": "POST /", **where})
+    assert [(await read(run_id)).reason for run_id in unsafe] == ["unsafe_id"] * len(unsafe)
+    assert store.requests == []
+    assert [(await read(run_id)).outcome for run_id in safe] == ["found"] * len(safe)
+
+
+async def test_nor_can_another_part_of_the_key(source, store):
+    body = SQL + " AND flow = '{flow}'"
+    read = source(store.url, http={"request": "POST /", "body": body})
+    assert (await read("r", "flow=a%27")).reason == "unsafe_id"
+
+
+async def test_many_large_replies_at_once_are_all_read_within_the_budget(source, store):
+    store.reply = always(body=b'{"output": "%b"}' % (b"x" * 4_000_000))
+    read = source(store.url, http=READ)
+
+    async def size_of(run_id):
+        fetched = await read(run_id)
+        return fetched.outcome, fetched.size
+
+    assert set(await asyncio.gather(*map(size_of, map(str, range(32))))) == {("found", 4_000_014)}
+
+
+async def test_json_that_would_swell_in_memory_is_not_parsed(source, store):
+    store.reply = always(body=b"[%b{}]" % (b"{}," * 1_000_000))
+    assert (await source(store.url, http=READ)("r")).reason == "too_large"
 
 
 async def test_only_the_headers_that_the_profile_names_are_reused(source, store):

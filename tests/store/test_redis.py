@@ -1,9 +1,12 @@
 """The Redis source, against real servers."""
 
+import asyncio
+
 import pytest
 import redis
 
-from tests.support.processes import free_port
+from auditor.store import idle_timer
+from tests.support.processes import eventually, free_port
 from tests.support.redis import redis_cluster, redis_server
 
 
@@ -46,11 +49,42 @@ async def test_a_late_answer_is_never_taken_for_the_next_runs(source, server):
     assert (await read("second")).record == "completed"
 
 
+async def test_a_huge_value_is_not_fetched(source, server):
+    server.client.hset("huge", "output", bytes(20_000_000))
+    server.client.set("large", "x" * 2_000_000)
+    read = source(server.url, redis="{run_id}")
+    huge, *large = await asyncio.gather(*map(read, ["huge", "large", "large"]))
+    assert (huge.reason, huge.size) == ("too_large", 0)
+    assert [fetched.size for fetched in large] == [2_000_000] * 2
+
+
+async def test_a_user_that_may_only_get_still_reads(source, server):
+    server.client.execute_command("ACL SETUSER reader on >word ~* +get +client")
+    server.client.set("plain", "failed")
+    read = source(server.url.replace(":hush@", "reader:word@"), redis="{run_id}")
+    assert [(await read("plain")).record for _ in range(2)] == ["failed"] * 2
+
+
+async def test_redis_gets_its_connections_back(source, server, monkeypatch):
+    def is_connected():
+        return any(client["name"] == "idle" for client in server.client.client_list())
+
+    monkeypatch.setattr(idle_timer, "IDLE_SECONDS", 0)
+    read = source(server.url + "?client_name=idle", redis="{run_id}")
+    for _ in range(2):
+        assert (await read("gone")).outcome == "absent"
+        assert is_connected()
+        await asyncio.to_thread(eventually, lambda: not is_connected())
+
+
 @pytest.mark.slow
-async def test_any_node_of_a_cluster_will_do(source, tmp_path):
+async def test_any_node_of_a_cluster_will_do(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(idle_timer, "IDLE_SECONDS", 0)
     with redis_cluster(tmp_path) as cluster, redis.RedisCluster.from_url(cluster.url) as client:
         for number in range(20):
             client.hset(f"run:{number}", "status", number)
         read = source(cluster.url, redis="run:{run_id}")
         records = [(await read(str(number))).record for number in range(20)]
         assert records == [{"status": str(number)} for number in range(20)]
+        await asyncio.sleep(0.1)
+        assert (await read("7")).record == {"status": "7"}

@@ -1,13 +1,15 @@
 """The SQL source, on SQLite and on a real PostgreSQL."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
 import psycopg
 import pytest
 
+from auditor.store import idle_timer
 from tests.support.postgres import postgres_server
-from tests.support.processes import free_port
+from tests.support.processes import eventually, free_port
 
 SCHEMA = """
     CREATE TABLE runs (id text, ns text, status text, error {json}, cost numeric);
@@ -123,3 +125,29 @@ async def test_postgresql_is_reached_again_after_it_drops_the_connection(source,
     with psycopg.connect(postgresql) as admin:
         admin.execute("SELECT pg_terminate_backend(%s, 10000)", (pid,))
     assert [(await read("r")).outcome for _ in range(2)] == ["unreadable", "found"]
+
+
+async def test_a_record_that_is_too_large_costs_only_its_own_read(source, database):
+    length = "CAST({run_id} AS integer)"
+    text = f"zeroblob({length})" if database.startswith("sqlite") else f"repeat('x', {length})"
+    read = source(database, sql=f"SELECT {text} AS output -- a comment")
+    found = await asyncio.gather(*map(read, ["9000000", "2000000", "2000000", "1"]))
+    assert [fetched.reason for fetched in found] == ["too_large", "", "", ""]
+
+
+async def test_postgresql_json_that_would_swell_is_not_parsed(source, postgresql):
+    query = """SELECT '"done"'::jsonb AS status, ARRAY['[1]'::json] AS list,
+        ('[' || repeat('{{}},', {run_id}::int) || '1]')::json AS steps"""
+    read = source(postgresql, sql=query)
+    assert (await read("1")).record == {"status": "done", "list": [[1]], "steps": [{}, 1]}
+    assert (await read("1000000")).reason == "too_large"
+
+
+async def test_postgresql_gets_its_connections_back(source, postgresql, monkeypatch):
+    monkeypatch.setattr(idle_timer, "IDLE_SECONDS", 0)
+    read = source(postgresql, sql="SELECT pg_backend_pid() AS pid WHERE {run_id} = 'r'")
+    pid = (await read("r")).record["pid"]
+    with psycopg.connect(postgresql, autocommit=True) as admin:
+        query = "SELECT 1 FROM pg_stat_activity WHERE pid = %s"
+        await asyncio.to_thread(eventually, lambda: not admin.execute(query, (pid,)).fetchall())
+    assert (await read("r")).record["pid"] != pid

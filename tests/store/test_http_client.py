@@ -2,20 +2,44 @@
 
 import asyncio
 import gzip
+import threading
 
 import pytest
+import uvloop
 
 from auditor.model.traffic import MAX_BODY
 from auditor.store import http_client
 from auditor.store.http_client import HttpClient, HttpError
-from tests.relay.raw import PATIENCE, reset, until_end
+from tests.relay.raw import PATIENCE, Engine, certificate, reset, until_end
 from tests.support.processes import free_port
 from tests.tap.cases import OK, UNTIL_CLOSE
 from tests.tap.messages import chunked, chunks, head, reply
 
 
 @pytest.fixture
-def asker(loop, engine):
+def loop():
+    """A running event loop on another thread, in which nothing may raise."""
+    errors = []
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        (loop := runner.get_loop()).set_exception_handler(lambda _, error: errors.append(error))
+        (thread := threading.Thread(target=loop.run_forever)).start()
+        yield loop
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+    assert errors == []
+
+
+@pytest.fixture
+def engine():
+    with Engine() as engine:
+        yield engine
+
+
+@pytest.fixture
+def asker(loop, engine, monkeypatch):
+    # A busy machine must not run out these clocks.
+    monkeypatch.setattr(http_client, "_IDLE_SECONDS", 2 * PATIENCE)
+    monkeypatch.setattr(http_client, "_LIFETIME", 2 * PATIENCE)
     clients = []
 
     def asker(url=engine.url, timeout=PATIENCE, **options):
@@ -153,7 +177,17 @@ def test_a_cancelled_read_closes_its_connection(asker, engine):
     assert until_end(server)[0] == b""
 
 
-def test_https_is_verified(asker, engine, tls):
+@pytest.mark.parametrize("clock", ["_IDLE_SECONDS", "_LIFETIME"])
+def test_a_connection_is_let_go_when_it_is_idle_or_old(asker, engine, monkeypatch, clock):
+    monkeypatch.setattr(http_client, clock, -1)
+    result = asker()()
+    answer(server := engine.accept(), OK)
+    assert result.result(PATIENCE) == (200, b"{}")
+    assert until_end(server)[0] == b""
+
+
+def test_https_is_verified(asker, engine, tmp_path):
+    tls = certificate(tmp_path)
     url = f"https://localhost:{engine.port}"
     result = asker(url, ca_file=tls[1])()
     answer(engine.accept(tls[0]), OK)
