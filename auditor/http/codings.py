@@ -3,6 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import brotli
@@ -19,6 +20,10 @@ _MAX_LAYERS = 2
 # A decoder copies its input's remainder at the end of each member, so input comes in slices.
 _SLICE = 16 * 1024
 _DECODER_STATE = 8 * 1024
+# Starting a decoder takes about as long as inflating this many bytes.
+_MEMBER_COST = 2 * 1024
+_DEFLATE_WINDOW = 1 << 15
+_DEFLATE_TAIL = b"\x00\x00\xff\xff"
 
 
 class _Decoder(Protocol):
@@ -63,9 +68,8 @@ def _zstd(_: int) -> _Decoder:
 
 #: For each coding: its decoder, given the first byte, and the most history that it keeps.
 _CODINGS: dict[str, tuple[Callable[[int], _Decoder], int]] = {
-    "gzip": (lambda _: zlib.decompressobj(16 + zlib.MAX_WBITS), 1 << 15),
-    "deflate": (_deflate, 1 << 15),
-    "permessage-deflate": (lambda _: zlib.decompressobj(-zlib.MAX_WBITS), 1 << 15),
+    "gzip": (lambda _: zlib.decompressobj(16 + zlib.MAX_WBITS), _DEFLATE_WINDOW),
+    "deflate": (_deflate, _DEFLATE_WINDOW),
     "br": (lambda _: _Brotli(), 1 << 24),
     "zstd": (_zstd, 1 << 24),
 }
@@ -119,10 +123,50 @@ class Inflater:
         if len(piece) > limit:
             raise Lost("too_large")
         if decoder.eof:
+            if decoder.unused_data:
+                if self._budget.inflatable < _MEMBER_COST:
+                    raise Lost("too_large")
+                self._budget.inflatable -= _MEMBER_COST
             self.restart()
             return piece, decoder.unused_data
         self._history.grow(min(len(piece), _DECODER_STATE + self._window - self._history.size))
         return piece, b""
+
+
+class MessageInflater(Inflater):
+    """Undoes permessage-deflate (RFC 7692), one whole message at a time.
+
+    A block marked as final ends zlib's stream, but not the sender's: later blocks may still refer
+    to what came before. zlib does not give its window back, so a copy is kept for the next decoder.
+    """
+
+    def __init__(self, forgets: bool, budget: Budget) -> None:
+        """`forgets` is true if no message may refer to an earlier one."""
+        super().__init__("deflate", budget)
+        self._forgets, self._recent, self._copy = forgets, bytearray(), Share(budget)
+        self._open = partial(_resumed, self._recent)
+
+    def message(self, payload: bytes, at: float) -> bytes:
+        message = self.feed(payload, at)
+        # Some senders stop at a final block, without the empty block that the tail completes.
+        if payload and self.unfinished:
+            message += self.feed(_DEFLATE_TAIL, at)
+        if self._forgets:
+            self.restart()
+            self._recent.clear()
+            self._copy.release()
+        return message
+
+    def _decode(self, data: bytes, limit: int) -> tuple[bytes, bytes]:
+        piece, rest = super()._decode(data, limit)
+        self._recent += piece[-_DEFLATE_WINDOW:]
+        del self._recent[:-_DEFLATE_WINDOW]
+        self._copy.grow(len(self._recent) - self._copy.size)
+        return piece, rest
+
+
+def _resumed(recent: bytearray, _: int) -> _Decoder:
+    return zlib.decompressobj(-zlib.MAX_WBITS, zdict=bytes(recent))
 
 
 def inflater_for(content_encoding: str | None, budget: Budget) -> Inflater | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from websockets.utils import apply_mask
 
-from auditor.http.codings import Inflater
+from auditor.http.codings import MessageInflater
 from auditor.http.limits import Budget, Buffer, Lost
 from auditor.model.traffic import MAX_BODY
 
@@ -13,7 +13,6 @@ _CONTINUATION, _BINARY, _CLOSE = 0x0, 0x2, 0x8
 _WHOLE_TEXT = 0x81
 _MASKED = 0x80
 _LONGEST_HEADER = 14
-_DEFLATE_TAIL = b"\x00\x00\xff\xff"
 
 
 class Messages:
@@ -23,8 +22,8 @@ class Messages:
         self, sender: str, extensions: str, may_matter: Callable[[bytes], bool], budget: Budget
     ) -> None:
         deflating = "permessage-deflate" in extensions
-        self._inflater = Inflater("permessage-deflate", budget) if deflating else None
-        self._forgets = f"{sender}_no_context_takeover" in extensions
+        forgets = f"{sender}_no_context_takeover" in extensions
+        self._inflater = MessageInflater(forgets, budget) if deflating else None
         self._may_matter = may_matter
         self._partial = Buffer(budget, MAX_BODY + _LONGEST_HEADER)
         self._needed = 0
@@ -90,10 +89,7 @@ class Messages:
     def _inflated(self, payload: bytes, at: float) -> bytes:
         if self._inflater is None:
             raise Lost("malformed")
-        message = self._inflater.feed(payload + _DEFLATE_TAIL, at)
-        if self._forgets:
-            self._inflater.restart()
-        return message
+        return self._inflater.message(payload, at)
 
 
 def _payload_span(data: bytes, start: int) -> tuple[int, int]:
