@@ -108,10 +108,12 @@ class _Entry(Struct, rename="camel", gc=False):
 
 
 def _headers(pairs: list[_Header], content: _Content | None) -> dict[str, str]:
-    headers: dict[str, str] = {}
+    values: dict[str, list[str]] = {}
     for pair in pairs:
-        name, value = pair.name.lower(), "" if pair.value is None else str(pair.value)
-        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        values.setdefault(pair.name.lower(), []).append(
+            "" if pair.value is None else str(pair.value)
+        )
+    headers = {name: ", ".join(repeats) for name, repeats in values.items()}
     if content and content.mime_type:
         headers.setdefault("content-type", content.mime_type)
     return headers

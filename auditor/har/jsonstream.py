@@ -13,12 +13,30 @@ from auditor.util.errors import UsageError
 
 #: The largest single value, such as a HAR entry, in characters.
 MAX_VALUE = 64 * 1024 * 1024
+#: The most JSON values in it. An object counts twice, since it takes far more memory.
+MAX_PARTS = 2_000_000
 _CHUNK = 1024 * 1024
 #: A token that fails or ends this near the end of the buffer may only have been cut short.
 _MARGIN = 16
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _decode = json.JSONDecoder().raw_decode
+
+
+class _PartCounter:
+    """Counts the parts of JSON text that comes in pieces, without decoding it."""
+
+    def __init__(self) -> None:
+        self.parts = 0
+        self._in_string = 0
+        self._escape = ""
+
+    def feed(self, text: str) -> None:
+        plain = (self._escape + text).replace("\\\\", "").replace('\\"', "")
+        self._escape = "\\" if plain.endswith("\\") else ""
+        pieces = plain.split('"')
+        self.parts += sum(map("".join(pieces[self._in_string :: 2]).count, ",[{{"))
+        self._in_string = (self._in_string + len(pieces) - 1) % 2
 
 
 class JsonStream:
@@ -39,13 +57,30 @@ class JsonStream:
         waiting = len(self._text) - self._at
         if waiting > MAX_VALUE:
             raise self.damaged(f"one entry is larger than {MAX_VALUE >> 20} MiB")
-        more = self._source.rest.read(min(max(_CHUNK, waiting), MAX_VALUE + 1 - waiting))
+        size = min(max(_CHUNK, waiting), MAX_VALUE + 1 - waiting)
+        more = self._source.rest.read(size) if waiting < _CHUNK else self._read_counting(size)
         if more:
             self._lines_before += self._text.count("\n", 0, self._at)
             self._text = self._text[self._at :]
             self._text += more
             self._at = self._start = 0
         return bool(more)
+
+    def _read_counting(self, size: int) -> str:
+        """Read more of a large value, but not much more than `MAX_PARTS` allows to be decoded."""
+        counter = _PartCounter()
+        for start in range(self._at, len(self._text), _CHUNK):
+            counter.feed(self._text[start : start + _CHUNK])
+        if counter.parts > MAX_PARTS:
+            raise self.damaged(
+                f"one entry holds more than {MAX_PARTS:,} JSON values; an object counts as two"
+            )
+        pieces = []
+        while counter.parts <= MAX_PARTS and (piece := self._source.rest.read(min(size, _CHUNK))):
+            counter.feed(piece)
+            pieces.append(piece)
+            size -= len(piece)
+        return "".join(pieces)
 
     def peek(self) -> str:
         """The next character that is not white space; empty at the end."""
@@ -84,6 +119,8 @@ class JsonStream:
             self._start = error.pos
             problem = "the file is cut short" if cut else error.msg.removesuffix(" at")
             raise self.damaged(f"not valid JSON: {problem}") from None
+        except MemoryError:
+            raise self.damaged("one entry is too large for the memory that is left") from None
         except (RecursionError, ValueError):
             raise self.damaged("a value is nested too deeply, or a number too long") from None
         if more_to_come and end + _MARGIN > len(self._text):

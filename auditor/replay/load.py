@@ -1,7 +1,6 @@
 """Fills a history from HAR files and exports."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,8 +18,11 @@ from auditor.report.export_format import Header, Ruling, Torn, is_export, items_
 from auditor.report.summary import Report
 from auditor.util.errors import UsageError
 
+#: The most exports in one replay, and the most different profiles in them. Each stays in memory.
+MAX_EXPORTS = 10_000
+MAX_PROFILES = 100
 
-@cache
+
 def _carried_profile(name: str, text: str, file: str) -> Profile:
     if text:
         profile = parse_profile(text, f"the profile in {file}")
@@ -41,6 +43,7 @@ class Loader:
         self._history, self._report, self._profile, self._limits = history, report, profile, limits
         self.recorder = HarFacts(profile, history, report.dropped) if profile else None
         self.recordings: list[Recording] = []
+        self._carried: dict[tuple[str, str], Profile] = {}
 
     def load(self, path: str, *, progress: bool) -> None:
         with open_input(path, progress=progress) as source:
@@ -78,8 +81,21 @@ class Loader:
         self._report.requests = self.recorder.requests
         self._report.matched = self.recorder.extractor.matched
 
+    def _profile_in(self, header: Header, name: str) -> Profile:
+        which = header.profile, header.profile_text
+        if which not in self._carried:
+            if len(self._carried) >= MAX_PROFILES:
+                raise UsageError(
+                    f"{name}: more than {MAX_PROFILES} different profiles in one replay: "
+                    "give --profile, or fewer exports"
+                )
+            self._carried[which] = _carried_profile(*which, name)
+        return self._carried[which]
+
     def _begin_export(self, header: Header, name: str) -> Recording:
-        profile = self._profile or _carried_profile(header.profile, header.profile_text, name)
+        if len(self.recordings) >= MAX_EXPORTS:
+            raise UsageError(f"{name}: more than {MAX_EXPORTS:,} exports in one replay: give fewer")
+        profile = self._profile or self._profile_in(header, name)
         if profile.digest != header.digest:
             self._note(f"{name} was recorded under another profile, or another version of it.")
         traits, limits = profile.traits, header.limits
