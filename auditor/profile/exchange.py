@@ -117,7 +117,7 @@ class RouteExchange:
 
     def _lose_early(self, reason: str, at: float) -> None:
         if self._facts.route.command:
-            keys = self._facts.affected()
+            keys = list(self._facts.affected())
             self._unseen = keys if len(keys) <= _FEW else [ALL_RUNS], reason
         self._fail("lost", at, reason)
 

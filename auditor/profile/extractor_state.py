@@ -7,8 +7,8 @@ from auditor.http.limits import Budget
 from auditor.model.traffic import ClientQuotas, Headers, Sink
 from auditor.profile.compiled import Profile
 
-#: The bytes that all open exchanges and streams may keep.
-MAX_KEPT = 40 * 1024 * 1024
+#: The bytes that all open exchanges and streams may keep. It fits 10,000 streams with 1 KiB tokens.
+MAX_KEPT = 48 * 1024 * 1024
 
 
 class ExtractorState:

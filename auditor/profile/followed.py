@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from auditor.http.limits import Lost
 from auditor.model.facts import RunKey, parts_of
 from auditor.model.statuses import ACTIVE, AT_REST, FINISHED
-from auditor.profile.memory import FOLLOWED_RUN, KeptMemory, key_size
+from auditor.profile.memory import FOLLOWED_RUN, PLACE, KeptMemory, key_size
 from auditor.profile.time_limit import TOO_SLOW
 from auditor.profile.vocabulary import ParsedStatus
 
@@ -53,6 +53,7 @@ class FollowedRuns:
 
     def __init__(self, memory: KeptMemory) -> None:
         self._memory = memory
+        self._places = 0
         self._runs: dict[RunKey, FollowedRun] = {}
         self._by_id: dict[str, dict[str, FollowedRun]] = {}
         #: How many of the runs have each last word.
@@ -80,11 +81,15 @@ class FollowedRuns:
         return [run for scope, run in runs.items() if parts.items() <= parts_of(scope).items()]
 
     def has_room(self, key: RunKey) -> bool:
-        return self._memory.has_room(FOLLOWED_RUN + key_size(key))
+        return self._memory.has_room(self._cost(key))
+
+    def _cost(self, key: RunKey) -> int:
+        return FOLLOWED_RUN + key_size(key) + PLACE * (len(self._runs) == self._places)
 
     def add(self, run: FollowedRun) -> FollowedRun:
         """Raises `Lost` if there is no room."""
-        self._memory.grow(FOLLOWED_RUN + key_size(run.key))
+        self._memory.grow(self._cost(run.key))
+        self._places = max(self._places, len(self._runs) + 1)
         run_id, scope = run.key
         self._runs[run.key] = self._without_gap[run.key] = run
         self._by_id.setdefault(run_id, {})[scope] = run

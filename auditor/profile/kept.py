@@ -57,9 +57,16 @@ class KeptValue:
 def with_kept_values(tree: Node, is_test: bool) -> tuple[Node, tuple[KeptValue, ...]]:
     """A copy of the tree in which the largest such parts are `kept` nodes, and those parts."""
     found: list[KeptValue] = []
+    known: dict[int, set[str]] = {}
+
+    def reads_of(node: Node) -> set[str]:
+        if id(node) not in known:
+            inner = [reads_of(child) for child in sharing_input(node)]
+            known[id(node)] = set().union(*inner) if inner else set(roots(node))
+        return known[id(node)]
 
     def staged(node: Node, is_test: bool) -> Node:
-        reads = set(roots(node))
+        reads = reads_of(node)
         if reads.isdisjoint(REQUEST_NAMES | HEAD_NAMES):
             return node
         if (reads <= REQUEST_NAMES or reads <= HEAD_NAMES) and node["type"] != "key_val_pair":

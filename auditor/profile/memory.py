@@ -9,13 +9,15 @@ from auditor.profile.kept import KeptValue
 
 #: The bytes of the objects behind an exchange, a stream, a run's key and a followed run.
 EXCHANGE = 700
-STREAM = 1200
+STREAM = 1600
 KEY = 150
-FOLLOWED_RUN = 700
-#: Only exchanges that keep no more than `_SMALL` may have the budget's last `_RESERVE` bytes.
+FOLLOWED_RUN = 350
+#: A run's place in a stream's tables, which do not shrink when it goes.
+PLACE = 150
+#: Only exchanges that keep no more than `_SMALL` may have the budget's last `RESERVE` bytes.
 #: So a few large requests or streams cannot shut out ordinary calls.
 _SMALL = 16 * 1024
-_RESERVE = 8 * 1024 * 1024
+RESERVE = 16 * 1024 * 1024
 
 
 def key_size(key: RunKey) -> int:
@@ -47,7 +49,7 @@ class KeptMemory(Share):
             context[kept.name] = value
 
     def has_room(self, more: int) -> bool:
-        return more <= self._budget.left - (_RESERVE if self.size + more > _SMALL else 0)
+        return more <= self._budget.left - (RESERVE if self.size + more > _SMALL else 0)
 
     def grow(self, more: int) -> None:
         if not self.has_room(more):

@@ -13,7 +13,7 @@ from auditor.profile.expressions import Compiler, Expression
 from auditor.profile.kept import KeptValue
 from auditor.profile.mistakes import ProfileFault, at_key, suggest
 from auditor.profile.paths import Pattern
-from auditor.profile.time_limit import TimeLimit
+from auditor.profile.time_limit import LIST_OVERTIME, TimeLimit
 from auditor.profile.vocabulary import ParsedStatus, Vocabulary, as_attempt, as_id
 
 #: The names that an expression may start from, by when they are known.
@@ -193,7 +193,7 @@ class Route:
         kept = _kept(*of_replies, *of_frames)
         self.kept_of_request = [value for value in kept if value.of_request]
         self.kept_of_head = [value for value in kept if not value.of_request]
-        self.rows_limit = TimeLimit()
+        self.rows_limit = TimeLimit(LIST_OVERTIME)
 
     def _rule(self, saying: schema.StatusRuleSpec, when: str | None, compiler: Compiler) -> Rule:
         return Rule(

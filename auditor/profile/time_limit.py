@@ -16,7 +16,8 @@ _FREE_FOR_BYTE = 0.0000001
 _MOST_FREE = 2.0
 #: Any more comes out of savings. One use may take this many seconds of them.
 MAX_OVERTIME = 0.25
-_MOST_SAVED = 2 * MAX_OVERTIME
+#: A list may take more, so that it outlasts the rows whose own expressions run out of time.
+LIST_OVERTIME = 1.0
 #: What is saved in each second, and by each use that needed no overtime.
 _SAVED_BY_SECOND = 0.02
 _SAVED_BY_USE = 0.00002
@@ -28,18 +29,19 @@ class TimeLimit:
     Slow input soon spends the savings. It is then cut off almost at once, however often it comes.
     """
 
-    __slots__ = ("_began", "_free", "_overtime", "_saved", "_saved_at")
+    __slots__ = ("_began", "_free", "_most", "_overtime", "_saved", "_saved_at")
 
-    def __init__(self) -> None:
-        self._saved, self._saved_at = _MOST_SAVED, 0.0
+    def __init__(self, overtime: float = MAX_OVERTIME) -> None:
+        self._most = overtime
+        self._saved, self._saved_at = 2 * overtime, 0.0
         self._began = self._free = self._overtime = 0.0
 
     def __enter__(self) -> None:
         now = monotonic()
         saved = self._saved + (now - self._saved_at) * _SAVED_BY_SECOND
-        self._saved, self._saved_at = min(saved, _MOST_SAVED), now
+        self._saved, self._saved_at = min(saved, 2 * self._most), now
         # Half a chance would be wasted, so there is no overtime until all of it is saved.
-        self._overtime = MAX_OVERTIME if saved >= MAX_OVERTIME else 0.0
+        self._overtime = self._most if saved >= self._most else 0.0
         self._began, self._free = process_time(), _FREE
 
     def __exit__(self, failure: object, *_: object) -> None:

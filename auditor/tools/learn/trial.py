@@ -17,6 +17,8 @@ MAX_LISTED = 200
 
 _ADVICE = {
     "no_run_id": "a status, but no run id or key: check `run` and `key`",
+    "too_slow": "an expression ran out of time: anchor its pattern, or bound its repeats",
+    "too_many_rows": "the list has more rows than are read",
     "undecodable": "not JSON",
 }
 
