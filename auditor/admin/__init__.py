@@ -10,6 +10,6 @@ pages          the routes that people open
 """
 
 from auditor.admin.backend import Activity, Backend
-from auditor.admin.server import serve_admin
+from auditor.admin.server import serve_admin, serve_handed_over
 
-__all__ = ["Activity", "Backend", "serve_admin"]
+__all__ = ["Activity", "Backend", "serve_admin", "serve_handed_over"]

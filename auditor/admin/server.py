@@ -1,8 +1,10 @@
 """The admin port's routes, and how a failure becomes a reply."""
 
+import asyncio
 import logging
+import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -88,9 +90,7 @@ def _application(backend: Backend, guard: Guard) -> web.Application:
 
 
 @asynccontextmanager
-async def serve_admin(address: HostPort, backend: Backend) -> AsyncIterator[HostPort]:
-    """Serve the admin port, and yield the address that it is bound to."""
-    guard = Guard(backend)
+async def _running(backend: Backend, guard: Guard) -> AsyncIterator[web.AppRunner]:
     runner = web.AppRunner(
         _application(backend, guard),
         logger=_log,
@@ -100,11 +100,47 @@ async def serve_admin(address: HostPort, backend: Backend) -> AsyncIterator[Host
     )
     await runner.setup()
     try:
+        yield runner
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
+async def serve_admin(address: HostPort, backend: Backend) -> AsyncIterator[HostPort]:
+    """Serve the admin port, and yield the address that it is bound to."""
+    guard = Guard(backend)
+    async with _running(backend, guard) as runner:
         try:
             await web.TCPSite(runner, *address).start()
         except OSError as error:
             raise UsageError(f"--admin: cannot listen on {address}: {explain(error)}") from None
         guard.on_loopback = all(ip_address(bound[0]).is_loopback for bound in runner.addresses)
         yield HostPort(*runner.addresses[0][:2])
-    finally:
-        await runner.cleanup()
+
+
+@asynccontextmanager
+async def serve_handed_over(
+    source: socket.socket, backend: Backend, on_loopback: bool
+) -> AsyncIterator[None]:
+    """Serve the connections that another process accepts, and sends over `source`."""
+    loop, adopting = asyncio.get_running_loop(), set[asyncio.Task[None]]()
+
+    async def adopt(descriptor: int) -> None:
+        assert runner.server
+        with suppress(OSError):  # The caller has given up.
+            await loop.connect_accepted_socket(runner.server, socket.socket(fileno=descriptor))
+
+    def take() -> None:
+        data, descriptors, _, _ = socket.recv_fds(source, 1, 1)
+        if not data:
+            loop.remove_reader(source.fileno())
+        for descriptor in descriptors:
+            adopting.add(task := asyncio.create_task(adopt(descriptor)))
+            task.add_done_callback(adopting.discard)
+
+    async with _running(backend, Guard(backend, on_loopback)) as runner:
+        loop.add_reader(source.fileno(), take)
+        try:
+            yield
+        finally:
+            loop.remove_reader(source.fileno())

@@ -1,10 +1,12 @@
 """The command line. Each command is a module with an `Options` model and a `run` function.
 
+`proxy` is the exception: it starts a relay, and leaves its options to the audit process.
 A module is imported only when its command is called, so that `auditor --help` is quick.
 """
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
 from auditor.util.errors import UsageError
@@ -42,6 +44,10 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     if name not in COMMANDS:
         raise UsageError(f"no command {name!r}; choose from {', '.join(COMMANDS)}")
+    if name == "proxy":
+        from auditor.service.relay_process import run_relay
+
+        return run_relay(["auditor.cli.proxy_child", *rest])
     from auditor.cli.parsing import parse
 
     command = import_module(f"auditor.cli.{name}")
@@ -68,8 +74,13 @@ def main() -> int:
     if len(sys.argv) < 2:
         print(_usage(), file=sys.stderr)
         return 2
+    return guarded(lambda: _dispatch(sys.argv[1:]))
+
+
+def guarded(command: Callable[[], int]) -> int:
+    """Its exit code. An error that the user can mend becomes one line."""
     try:
-        code = _dispatch(sys.argv[1:])
+        code = command()
         sys.stdout.flush()
         return code
     except OSError as error:

@@ -20,10 +20,11 @@ from auditor.cli.parsing import Positional
 from auditor.ledger.base import LedgerError
 from auditor.model.rules import Limits, Sees
 from auditor.report.summary import FailOn, Format, Report, report_of_ledger, write_report
-from auditor.service.assembly import Service, serving
+from auditor.service.embedded import EmbeddedProxy, serving
 from auditor.service.options import ProxyOptions
-from auditor.signals.log import FINDINGS, Log
+from auditor.signals.log import FINDINGS
 from auditor.util.errors import UsageError
+from auditor.util.logger import Log
 from auditor.util.settings import as_typed
 from auditor.util.text import redacted
 from auditor.util.units import Address, Duration, format_duration
@@ -64,27 +65,27 @@ class Options(GateOptions):
 class Gate:
     """A running proxy, and the verdicts on what has passed through it."""
 
-    def __init__(self, service: Service, options: GateOptions) -> None:
-        self._service, self._options = service, options
-        self.url, self.admin_url = f"http://{service.listen}", f"http://{service.admin}"
+    def __init__(self, proxy: EmbeddedProxy, options: GateOptions) -> None:
+        self._audit, self._options = proxy.audit, options
+        self.url, self.admin_url = f"http://{proxy.listen}", f"http://{proxy.admin}"
         self.environment = {"AUDITOR_URL": self.url, "AUDITOR_ADMIN_URL": self.admin_url}
 
     async def settle(self) -> None:
         options = self._options
-        await self._service.settled(max(options.horizon, options.command_deadline) + options.settle)
+        await self._audit.settled(max(options.horizon, options.command_deadline) + options.settle)
 
     async def report(self) -> Report:
-        report = await report_of_ledger(self._service.ledger, self._options.fail_on)
-        activity = self._service.activity()
+        report = await report_of_ledger(self._audit.ledger, self._options.fail_on)
+        activity = self._audit.activity()
         report.requests, report.matched = activity.requests, activity.matched
         report.dropped.update({reason: n for reason, n in activity.drops.items() if n})
         report.about = {
-            "profile": self._service.profile.name,
+            "profile": self._audit.profile.name,
             "upstream": redacted(self._options.upstream),
             "settle": format_duration(self._options.settle),
         }
         if self._options.ledger:
-            report.notes.append(f"The ledger keeps these runs as --service {self._service.name}.")
+            report.notes.append(f"The ledger keeps these runs as --service {self._audit.name}.")
         if not activity.requests and not activity.claims:
             report.notes.append("Nothing came through the proxy. Is the client using AUDITOR_URL?")
         return report
@@ -99,8 +100,8 @@ async def open_gate(options: GateOptions) -> AsyncIterator[Gate]:
             "service": options.service
             or time.strftime(f"check-%Y%m%dT%H%M%S-{os.urandom(2).hex()}"),
         }
-        async with serving(options.model_copy(update=own)) as service:
-            yield Gate(service, options)
+        async with serving(options.model_copy(update=own)) as proxy:
+            yield Gate(proxy, options)
 
 
 def _in_foreground() -> bool:

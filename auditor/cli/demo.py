@@ -11,7 +11,7 @@ from pydantic import Field
 from rich.console import Console
 
 from auditor.cli.check import GateOptions
-from auditor.service.assembly import serving
+from auditor.service.embedded import serving
 from auditor.tools.demo.outcome_table import print_table
 from auditor.tools.demo.stage import Stage, tell
 from auditor.tools.demo.stories import MORE_STORIES, STORIES

@@ -1,9 +1,6 @@
-"""`auditor proxy`: a worker with a relay."""
+"""`auditor proxy`. Its options are read by its audit process, in `proxy_child`."""
 
-from auditor.cli.worker import run
 from auditor.service.options import ProxyOptions
-
-__all__ = ["Options", "run"]
 
 
 class Options(ProxyOptions):

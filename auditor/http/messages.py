@@ -148,6 +148,15 @@ class MessageReader:
             position = self._step(self, data, position)
         self.between = self._step is MessageReader._head and not self.held.size
 
+    def skip(self, size: int) -> None:
+        """Pass over bytes that were not kept, all of them inside a body of known length."""
+        if self._step is not MessageReader._counted or size > self._left or self.copying:
+            raise Lost("too_large")
+        self._left -= size
+        if not self._left:
+            self._step, self.between = MessageReader._head, True
+        self._on_body(b"", not self._left)
+
     def tunnel(self) -> None:
         """All that follows is one body."""
         self._step, self.between, self.copying = MessageReader._rest, False, True

@@ -165,10 +165,11 @@ class Retention(msgspec.Struct, frozen=True, kw_only=True):
 class Ledger(Protocol):
     """Any method may raise `LedgerError`, and none blocks the event loop."""
 
-    async def join(self, identity: Identity, lapse: float) -> Joined:
+    async def join(self, identity: Identity, lapse: float, pid: int | None = None) -> Joined:
         """Register this process as a replica, which counts as dead after `lapse` of silence.
 
-        A time in which no replica was live leaves a gap.
+        `pid` is the process that relays its traffic, if that is another. A time in which no
+        replica was live leaves a gap.
         """
 
     async def append(

@@ -34,6 +34,7 @@ class Member(msgspec.Struct, kw_only=True):
     flushed: float
     left: bool = False
     host: str = ""
+    #: That of the process which relays its traffic.
     pid: int = 0
     signs: Signs | None = None
 
@@ -80,7 +81,7 @@ def is_live(member: Member, heard: float, now: float) -> bool:
     return not member.left and abs(now - heard) <= member.lapse
 
 
-def _has_ended(member: Member) -> bool:
+def _has_ended(member: Member, own_pid: int) -> bool:
     """Whether a silent replica's process is known to be gone, which only its own host can tell."""
     if member.host != socket.gethostname():
         return False
@@ -88,8 +89,8 @@ def _has_ended(member: Member) -> bool:
         os.getpgid(member.pid)
     except ProcessLookupError:
         return True
-    # A container that restarts gives its process the same id again.
-    return member.pid == os.getpid()
+    # This replica follows it behind the same relay, or in a container that has restarted.
+    return member.pid == own_pid
 
 
 def _missed(absent: Sequence[Member], live: Sequence[Member], now: float) -> list[Span]:
@@ -131,14 +132,14 @@ class Replica(ABC):
     def _name(self) -> str:
         return self._me.name if self._me else ""
 
-    async def join(self, identity: Identity, lapse: float) -> Joined:
+    async def join(self, identity: Identity, lapse: float, pid: int | None = None) -> Joined:
         key = self._membership.caller_key or secrets.token_bytes(32)
         self._membership = await self._apply(Change(identity=identity, caller_key=key))
         self._identity = identity
         now = self._membership.now
         version = f"{identity.format}:{identity.digest}"
         me = Member(name=identity.replica, version=version, lapse=lapse, joined=now, flushed=now)
-        me.host, me.pid = socket.gethostname(), os.getpid()
+        me.host, me.pid = socket.gethostname(), pid or os.getpid()
         fleet = await self._heartbeat(me, Change())
         return Joined(caller_key=fleet.caller_key, now=self._membership.now)
 
@@ -198,7 +199,7 @@ class Replica(ABC):
         found += _missed(absent, live, now)
         if mixed := any(member.version != me.version for member in live):
             found.append(Span(min(before, now), now, "profile_changed"))
-        missing = self._still_missing(absent, now)
+        missing = self._still_missing(absent, me, now)
         if found or absent or self._edition != edition:
             await self._tidy(found, [m.name for m in absent if m.name not in missing], now)
         self._missing = missing
@@ -212,14 +213,15 @@ class Replica(ABC):
             signs={other.name: other.signs for other in live[1:] if other.signs},
         )
 
-    def _still_missing(self, absent: Sequence[Member], now: float) -> list[str]:
+    def _still_missing(self, absent: Sequence[Member], me: Member, now: float) -> list[str]:
         """Those that stay members, so that their gap grows, until the horizon has passed."""
         assert self._identity
         horizon = self._identity.limits.horizon
         missing = [
             member.name
             for member in absent
-            if not (member.left or abs(now - member.flushed) > horizon or _has_ended(member))
+            if not (member.left or abs(now - member.flushed) > horizon)
+            and not _has_ended(member, me.pid)
         ]
         for name in set(missing).difference(self._missing):
             _log.warning(

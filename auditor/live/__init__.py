@@ -5,6 +5,7 @@
                    v  |                  |   +--> reporter --> signals
                   reader <---------------+
 
+record_consumer  reads the relay's byte records, and keeps the watermark
 recorder         takes facts from the traffic and buffers them
 ledger_writer    this replica's place in the fleet; flushes the recorder to the ledger
 store_reader     reads the store, at once for a new claim or when the judge asks

@@ -7,10 +7,11 @@ _SLEW = 1e-4
 
 class Clock:
     def __init__(self) -> None:
-        self._offset = time.time() - time.monotonic()
+        #: What turns `time.monotonic()` into the ledger's time.
+        self.offset = time.time() - time.monotonic()
 
     def now(self) -> float:
-        return time.monotonic() + self._offset
+        return time.monotonic() + self.offset
 
     def follow(self, theirs: float, asked: float, tolerance: float) -> float:
         """Take a time that the ledger gave in reply to a call made at `asked`.
@@ -20,7 +21,7 @@ class Clock:
         now = self.now()
         error = theirs - min(max(theirs, asked), now)
         if abs(error) > tolerance:
-            self._offset += error
+            self.offset += error
             return error
-        self._offset += min(max(error, -_SLEW), _SLEW)
+        self.offset += min(max(error, -_SLEW), _SLEW)
         return 0.0

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable
 
 from auditor.ledger.base import Entry, Fleet, Identity, Ledger, LedgerError
@@ -28,7 +27,12 @@ class LedgerWriter:
         reader: StoreReader,
         clock: Clock,
         metrics: Metrics,
+        watermark: Callable[[], float] | None = None,
+        relay_pid: int | None = None,
+        on_caller_key: Callable[[bytes], None] | None = None,
     ) -> None:
+        """`watermark` is how far the traffic has given its facts; with no traffic, the clock."""
+        self._watermark, self._relay_pid = watermark or clock.now, relay_pid
         self._ledger, self._identity, self._limits = ledger, identity, identity.limits
         self._recorder, self._reader, self._clock, self._metrics = recorder, reader, clock, metrics
         self._lock = asyncio.Lock()
@@ -39,9 +43,8 @@ class LedgerWriter:
         self._fault = ""
         #: As of the last flush; None until the first, and while the ledger fails.
         self.fleet: Fleet | None = None
-        #: The key that callers are hashed with: the ledger's, once it has been reached.
-        self.caller_key = os.urandom(32)
-        self.on_caller_key: Callable[[bytes], None] = lambda key: None
+        #: The ledger's key for hashing callers, once it has been reached, and who needs it.
+        self._caller_key, self._on_caller_key = b"", on_caller_key
 
     async def start(self, patience: float) -> None:
         """Join, but let traffic flow without the ledger rather than wait long for it."""
@@ -51,14 +54,15 @@ class LedgerWriter:
 
     async def run(self) -> None:
         heartbeat = min(self._limits.max_read_delay, 0.5)
-        released = self._clock.now()
+        released = wrote = self._clock.now()
         while True:
             await asyncio.sleep(_RETRY if self._fault else _FLUSH)
             now = self._clock.now()
             if abs(now - released) >= self._limits.settle / 4:
                 self._recorder.release_repeats()
                 released = now
-            if not self._recorder.idle or abs(now - self._flushed) >= heartbeat:
+            if not self._recorder.idle or abs(now - wrote) >= heartbeat:
+                wrote = now
                 await asyncio.shield(self.flush())
 
     async def flush(self) -> bool:
@@ -68,7 +72,7 @@ class LedgerWriter:
                     await self._join()
                 if self._entries or self._gaps:
                     await self._send()
-                self._taken = self._clock.now()
+                self._taken = self._watermark()
                 self._entries, self._gaps = self._recorder.take()
                 await self._send()
             except LedgerError as error:
@@ -105,7 +109,7 @@ class LedgerWriter:
 
     async def _join(self) -> None:
         asked = self._clock.now()
-        joined = await self._ledger.join(self._identity, _LAPSE)
+        joined = await self._ledger.join(self._identity, _LAPSE, self._relay_pid)
         self._joined = True
         self._adopt(joined.caller_key)
         if not self._started:
@@ -134,9 +138,9 @@ class LedgerWriter:
                 return
 
     def _adopt(self, caller_key: bytes) -> None:
-        if caller_key and caller_key != self.caller_key:
-            self.caller_key = caller_key
-            self.on_caller_key(caller_key)
+        if self._on_caller_key and caller_key and caller_key != self._caller_key:
+            self._caller_key = caller_key
+            self._on_caller_key(caller_key)
 
     def _follow(self, theirs: float, asked: float) -> None:
         step = self._clock.follow(theirs, asked, self._limits.skew / 2)

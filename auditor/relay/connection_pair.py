@@ -2,27 +2,30 @@
 
 import asyncio
 from collections.abc import Callable
+from time import monotonic
 from typing import cast
 
+from auditor.model import byte_records
 from auditor.relay import sockets
 from auditor.relay.backpressure import BackPressure
 from auditor.relay.host import HostRewriter
-from auditor.tap.connection import Tap
+from auditor.relay.mirror import Mirror
+from auditor.relay.read_buffer import ReadBuffer
 
 #: How long a reset waits behind earlier bytes that the peer has stopped reading, in seconds.
 _RESET_PATIENCE = 10.0
 _RESET_POLL = 0.02
-#: After a read this large that took this many seconds, other connections go first.
-_LARGE_READ, _TURN = 128 * 1024, 0.002
+#: A socket's peer is paused once this many bytes wait for it. Small writes stay below it.
+_HIGH_WATER = 4096
 
 
-class _Side(asyncio.Protocol):
+class _Side(asyncio.BufferedProtocol):
     """One of the two connections. What it receives is written to its peer."""
 
     peer: "_Side"
 
     def __init__(self, pair: "ConnectionPair") -> None:
-        self._pair = pair
+        self._pair, self._buffer, self._mirror = pair, pair.buffer, pair.mirror
         self.transport: asyncio.Transport | None = None
         self.write: Callable[[bytes], None] = self._refuse
         self.encrypted = False
@@ -31,32 +34,38 @@ class _Side(asyncio.Protocol):
         self._congested = self._resetting = False
 
     def _ended(self, *, cleanly: bool) -> None:
-        """Tell the tap."""
+        """Tell the mirror."""
         raise NotImplementedError
+
+    def _pass_on(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer.view
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._pass_on(self._buffer.view[:nbytes].tobytes())
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.write = self.transport.write
         self.encrypted = not self.transport.can_write_eof()
+        self.transport.set_write_buffer_limits(_HIGH_WATER)
 
     def pause_writing(self) -> None:
+        self._buffer.stalled(not self._congested)
         self._congested = True
         if self.peer.transport and not self.peer.finished:
             self.peer.transport.pause_reading()
 
     def resume_writing(self) -> None:
+        self._buffer.stalled(-self._congested)
         self._congested = False
         self.peer.read_on()
 
     def read_on(self) -> None:
         if self.transport and not self.finished and not self.peer._congested:
             self.transport.resume_reading()
-
-    def _take_turns(self, since: float) -> None:
-        """libuv reads a busy socket 32 times running, which is too long if parsing is slow."""
-        if self.transport and self._pair.clock() - since > _TURN:
-            self.transport.pause_reading()
-            asyncio.get_running_loop().call_soon(self.read_on)
 
     def eof_received(self) -> bool:
         assert self.transport
@@ -70,7 +79,7 @@ class _Side(asyncio.Protocol):
         assert self.transport
         if exc and not self.finished and not self.encrypted:
             for data in sockets.unread(self.transport):
-                self.data_received(data)
+                self._pass_on(data)
             # This error means that a clean end came first, and the reset only answered a write.
             if isinstance(exc, BrokenPipeError):
                 self._pass_eof()
@@ -160,22 +169,25 @@ class _Client(_Side):
             self._pressure.resume()
 
     def _held(self, seconds: float) -> None:
-        at = self._pair.clock()
-        self._pair.tap.held(at + seconds, at)
+        self._mirror.held(seconds, monotonic())
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer.view if self._early is None else self._buffer.small
+
+    def _pass_on(self, data: bytes) -> None:
         if self._early is not None:
             # Not in `connection_made`, where uvloop ignores a pause.
             assert self.transport
             self.transport.pause_reading()
             self._early += data
             return
-        pair = self._pair
-        at = pair.clock()
+        at = monotonic()
         self.peer.write(self._rewriter.feed(data) if self._rewriter else data)
-        pair.tap.client_data(data, at)
-        if len(data) > _LARGE_READ:
-            self._take_turns(at)
+        self._mirror.client_data(data, at)
+        if self._rewriter and len(data) > _HIGH_WATER and self.transport:
+            # libuv reads a busy socket 32 times running, which is too long with parsing.
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_soon(self.read_on)
 
     def catch_up(self) -> None:
         """The engine was reached, so pass on what the client has done meanwhile."""
@@ -185,18 +197,15 @@ class _Client(_Side):
             return
         self.read_on()
         if early:
-            self.data_received(early)
+            self._pass_on(early)
         if self.finished:
             self.peer.send_eof()
 
     def _ended(self, *, cleanly: bool) -> None:
-        pair = self._pair
         if self._rewriter and (rest := self._rewriter.flush()):
             self.peer.write(rest)
-        if cleanly:
-            pair.tap.client_eof(pair.clock())
-        else:
-            pair.tap.close("client", pair.clock())
+        kind = byte_records.CLIENT_EOF if cleanly else byte_records.CLIENT_RESET
+        self._mirror.ended(kind, monotonic())
 
 
 class _Upstream(_Side):
@@ -206,31 +215,25 @@ class _Upstream(_Side):
             sockets.stop_reading_ahead(transport)
         self._pair.client.catch_up()
 
-    def data_received(self, data: bytes) -> None:
-        pair = self._pair
-        at = pair.clock()
+    def _pass_on(self, data: bytes) -> None:
+        at = monotonic()
         self.peer.write(data)
-        pair.tap.server_data(data, at)
-        if len(data) > _LARGE_READ:
-            self._take_turns(at)
-        if pair.closing and pair.tap.idle:
-            pair.close()
+        self._mirror.server_data(data, at)
+        if self._pair.closing and self._mirror.turns.idle:
+            self._pair.close()
 
     def send_eof(self) -> None:
         if not self.encrypted:
             super().send_eof()
-        elif self._pair.tap.awaiting_reply:
+        elif self._mirror.turns.awaiting_reply:
             # TLS has no half-close, so the end waits for the reply.
             self._pair.closing = True
         else:
             self._pair.close()
 
     def _ended(self, *, cleanly: bool) -> None:
-        pair = self._pair
-        if cleanly:
-            pair.tap.server_eof(pair.clock())
-        else:
-            pair.tap.close("break", pair.clock())
+        kind = byte_records.SERVER_EOF if cleanly else byte_records.SERVER_RESET
+        self._mirror.ended(kind, monotonic())
 
 
 class ConnectionPair:
@@ -238,13 +241,13 @@ class ConnectionPair:
 
     def __init__(
         self,
-        tap: Tap,
-        clock: Callable[[], float],
+        mirror: Mirror,
+        buffer: ReadBuffer,
         rewriter: HostRewriter | None,
         opened: Callable[["ConnectionPair"], None],
         closed: Callable[["ConnectionPair"], None],
     ) -> None:
-        self.tap, self.clock, self.opened, self._closed = tap, clock, opened, closed
+        self.mirror, self.buffer, self.opened, self._closed = mirror, buffer, opened, closed
         self.client, self.upstream = _Client(self, rewriter), _Upstream(self)
         self.client.peer, self.upstream.peer = self.upstream, self.client
         #: Whether to close as soon as no exchange is under way.
@@ -256,12 +259,12 @@ class ConnectionPair:
 
     def cut(self) -> None:
         """Reset both sides now, because the proxy is stopping."""
-        self.tap.close("lost", self.clock(), "shutdown")
+        self.mirror.lose("shutdown", monotonic())
         for side in (self.client, self.upstream):
             if side.transport:
                 sockets.reset(side.transport)
 
     def side_closed(self) -> None:
         if not (self.client.transport or self.upstream.transport):
-            self.tap.close("client", self.clock())
+            self.mirror.closed(monotonic())
             self._closed(self)

@@ -4,15 +4,18 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Callable, Coroutine
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from auditor.http.limits import Budget
-from auditor.model.traffic import Observer
 from auditor.relay.connection_pair import ConnectionPair
+from auditor.relay.feed import Feed
 from auditor.relay.host import HostRewriter
+from auditor.relay.mirror import Mirror
+from auditor.relay.read_buffer import ReadBuffer
 from auditor.relay.sockets import raise_open_file_limit
-from auditor.tap.connection import Tap, TapState
 from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
 from auditor.util.origin import Origin, explain
@@ -25,6 +28,8 @@ _PROBE_EVERY = 0.05
 #: How long start-up waits to learn that the engine is down, before it assumes otherwise.
 _FIRST_PROBE = 0.1
 _LOG_EVERY = 10.0
+#: The most bytes of unfinished heads that wait for their `Host` to be replaced.
+_HELD_HEADS = 16 * 1024 * 1024
 _DRAIN_POLL = 0.02
 #: How long a drain lets a new connection take to send its first request.
 _FIRST_REQUEST = 1.0
@@ -34,64 +39,42 @@ _LOCAL_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 class Relay:
     def __init__(
-        self,
-        upstream: str,
-        observer: Observer,
-        clock: Callable[[], float],
-        *,
-        rewrite_host: bool = False,
-        ca_file: Path | None = None,
+        self, upstream: str, feed: Feed, *, rewrite_host: bool = False, ca_file: Path | None = None
     ) -> None:
         self._origin = Origin(upstream, ca_file)
         self._rewrites = rewrite_host or self._origin.tls is not None
-        self._clock = clock
-        self._shared = TapState(observer)
-        # Apart from the taps' budget, so that auditing can never cost a request its `Host`.
-        self._held_heads = Budget()
+        self._feed, self.status = feed, feed.status
+        self._buffer = ReadBuffer()
+        self._held_heads = Budget(_HELD_HEADS)
         self._pairs: set[ConnectionPair] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._probe: asyncio.Task[None] | None = None
         self._draining = False
         self._next_log = 0.0
-        self.connections = 0
-        self.upstream_errors = 0
 
-    @property
-    def open_connections(self) -> int:
-        return len(self._pairs)
-
-    @property
-    def requests(self) -> int:
-        return self._shared.requests
-
-    @property
-    def shedding(self) -> bool:
-        """While true, new exchanges are reported as lost instead of being observed."""
-        return self._shared.shedding
-
-    @shedding.setter
-    def shedding(self, value: bool) -> None:
-        self._shared.shedding = value
-
-    async def start(self, address: HostPort) -> HostPort:
-        """Take the port, and return the address that was bound."""
+    async def bind(self, address: HostPort) -> HostPort:
+        """Take the port, and return its address. It refuses connections until `start`."""
         raise_open_file_limit()
-        try:
+        self._address = address
+        with self._listening():
             self._server = await self._bind(address)
-            self._address = HostPort(address.host, self._server.sockets[0].getsockname()[1])
-            if error := await self._unreachable(_FIRST_PROBE):
-                self._report(error)
-                self._probe = self._spawn(self._open_when_reachable())
-            else:
-                await self._server.start_serving()
-        except OSError as error:
-            raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
+        self._address = HostPort(address.host, self._server.sockets[0].getsockname()[1])
         return self._address
+
+    async def start(self) -> None:
+        if error := await self._unreachable(_FIRST_PROBE):
+            self._report(error)
+            self._probe = self._spawn(self._open_when_reachable())
+        else:
+            with self._listening():
+                await self._server.start_serving()
+        self.status.ready = True
+        self._feed.flush()
 
     async def drain(self, timeout: float) -> None:
         """Stop accepting, close each connection once it is idle, and reset what is left."""
         loop = asyncio.get_running_loop()
-        began, self._draining = loop.time(), True
+        began, self._draining, self.status.ready = loop.time(), True, False
         if self._probe:
             self._probe.cancel()
         self._server.close()
@@ -100,7 +83,8 @@ class Relay:
             waited = loop.time() - began
             for pair in list(self._pairs):
                 pair.closing = True
-                if pair.tap.idle and (pair.tap.used or waited >= min(_FIRST_REQUEST, timeout)):
+                turns = pair.mirror.turns
+                if turns.idle and (turns.sent or waited >= min(_FIRST_REQUEST, timeout)):
                     pair.close()
             if not self._pairs or waited >= timeout:
                 break
@@ -120,16 +104,27 @@ class Relay:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         return server
 
-    def _accept(self) -> asyncio.Protocol:
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(f"cannot listen on {self._address}: {explain(error)}") from None
+
+    def _accept(self) -> asyncio.BaseProtocol:
         host = HostRewriter(self._origin.authority, self._held_heads) if self._rewrites else None
-        return ConnectionPair(
-            Tap(self._shared), self._clock, host, self._opened, self._pairs.discard
-        ).client
+        mirror = Mirror(self._feed)
+        return ConnectionPair(mirror, self._buffer, host, self._opened, self._closed).client
 
     def _opened(self, pair: ConnectionPair) -> None:
-        self.connections += 1
         self._pairs.add(pair)
+        self.status.connections += 1
+        self.status.open_connections = len(self._pairs)
         self._spawn(self._connect(pair))
+
+    def _closed(self, pair: ConnectionPair) -> None:
+        self._pairs.discard(pair)
+        self.status.open_connections = len(self._pairs)
 
     def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -142,7 +137,7 @@ class Relay:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
                 await self._origin.connect(lambda: pair.upstream)
         except OSError as error:
-            self.upstream_errors += 1
+            self.status.upstream_errors += 1
             self._report(error)
             pair.client.reset()
             if not self._draining and (self._probe is None or self._probe.done()):
@@ -152,14 +147,11 @@ class Relay:
         """Why the engine's port cannot be reached, if that is certain. A slow engine is up."""
         try:
             async with asyncio.timeout(timeout):
-                transport, _ = await asyncio.get_running_loop().create_connection(
-                    asyncio.Protocol, *self._origin.address
-                )
+                await self._origin.probe()
         except TimeoutError:
             return None
         except OSError as error:
             return None if error.errno in _LOCAL_ERRORS else error
-        transport.close()
         return None
 
     async def _refuse_while_unreachable(self) -> None:
@@ -187,7 +179,7 @@ class Relay:
         self._warn(f"the engine at {self._origin.address} is unreachable: {explain(error)}")
 
     def _warn(self, message: str) -> None:
-        now = self._clock()
+        now = time.monotonic()
         if now >= self._next_log:
             self._next_log = now + _LOG_EVERY
             _log.warning("%s", message)

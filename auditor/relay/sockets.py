@@ -32,7 +32,7 @@ def was_reset(transport: asyncio.Transport) -> bool:
 def unread(transport: asyncio.Transport) -> Iterator[bytes]:
     """What a broken connection had received, which a failed write makes its transport abandon."""
     with suppress(OSError):
-        while data := os.read(transport.get_extra_info("socket").fileno(), 256 * 1024):
+        while data := os.read(transport.get_extra_info("socket").fileno(), 64 * 1024):
             yield data
 
 

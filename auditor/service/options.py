@@ -46,11 +46,18 @@ def _service(name: str) -> str:
     return name
 
 
-def _ledger_size(text: object, parse: ValidatorFunctionWrapHandler) -> object:
-    with suppress(ValidationError):
-        if (size := parse(text)) >= 1 << 20:
-            return size
-    raise ValueError(f"{text!r} is not a size of 1MiB or more, such as 500MB or 2GiB")
+def _size(least: str) -> WrapValidator:
+    def check(text: object, parse: ValidatorFunctionWrapHandler) -> object:
+        with suppress(ValidationError):
+            if (size := parse(text)) >= parse(least):
+                return size
+        raise ValueError(f"{text!r} is not a size of {least} or more, such as 500MB or 2GiB")
+
+    return WrapValidator(check)
+
+
+def revealed(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
 
 
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
@@ -129,7 +136,7 @@ class WorkerOptions(JudgeOptions, LedgerOptions):
     webhook_secret: SecretStr | None = Field(None, description="its signing secret, whsec_...")
     retention: Duration = as_typed("24h", "how long runs without an anomaly are kept")
     anomaly_retention: Duration = as_typed("30d", "how long anomalies are kept")
-    ledger_size: Annotated[ByteSize, WrapValidator(_ledger_size)] = as_typed(
+    ledger_size: Annotated[ByteSize, _size("1MiB")] = as_typed(
         "1GiB", "the most the ledger may hold"
     )
     log_format: Literal["auto", "text", "json"] = Field(
@@ -141,3 +148,8 @@ class ProxyOptions(WorkerOptions, UpstreamOptions):
     listen: Address = as_typed("127.0.0.1:8080", "where clients connect")
     paused: bool = Field(False, description="start with auditing off, until SIGUSR2")
     drain: Duration = as_typed("20s", "how long open requests may finish after SIGTERM")
+    audit_memory: Annotated[ByteSize, _size("96MiB")] | None = Field(
+        None,
+        description="`proxy` restarts its audit process above this "
+        "(default: 320MiB, or half of the container's limit if that is less)",
+    )

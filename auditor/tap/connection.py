@@ -1,10 +1,8 @@
 """One connection: pairs requests with replies, and decides who ended each exchange."""
 
-import logging
 import re
-import traceback
 
-from auditor.http.limits import MAX_HEAD, MAX_PIPELINE, Budget, Lost
+from auditor.http.limits import MAX_HEAD, MAX_PIPELINE, Buffer, Lost
 from auditor.http.messages import (
     UNTIL_CLOSE,
     Fields,
@@ -15,12 +13,9 @@ from auditor.http.messages import (
     plain_request,
 )
 from auditor.model.facts import Ending
-from auditor.model.traffic import Observer
 from auditor.tap.call import Call
+from auditor.tap.tap_state import TapState
 
-_log = logging.getLogger(__name__)
-
-_BLIND_EVERY = 0.1
 #: While shedding, a stream that brings more than this in one read is let go.
 _FLOOD = 64 * 1024
 #: Their replies are not sized as their heads say.
@@ -29,31 +24,6 @@ _OPENING = 32
 _HTTP_OPENING = re.compile(rb"[\r\n]*[A-Z-]+ +(?:[/*]|https?:)")
 #: Connections lost for these reasons carry nothing that a profile could have matched.
 _HARMLESS = ("not_http", "upgrade")
-
-
-class TapState:
-    """What all the taps of one relay share."""
-
-    def __init__(self, observer: Observer, budget: Budget | None = None) -> None:
-        self.observer = observer
-        self.budget = budget or Budget()
-        self.shedding = False
-        self.requests = 0
-        self._next_blind = 0.0
-        self._faults: set[tuple[str, int | None]] = set()
-
-    def blind(self, reason: str, at: float) -> None:
-        if at >= self._next_blind:
-            self._next_blind = at + _BLIND_EVERY
-            self.observer.blind(reason, at)
-
-    def fault(self, error: Exception) -> None:
-        """Log a bug once, and without its message, which may quote traffic."""
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        if (frame.filename, frame.lineno) not in self._faults:
-            self._faults.add((frame.filename, frame.lineno))
-            fields = {"error": type(error).__name__, "at": f"{frame.filename}:{frame.lineno}"}
-            _log.error("a bug ended the audit of a connection", extra={"fields": fields})
 
 
 class Tap:
@@ -69,21 +39,13 @@ class Tap:
         self._receiving: Call | None = None
         self._at = self._began = self._held_until = 0.0
         self._opening = b""
+        #: The head of the latest request, until it is answered: a 429 is about its credentials.
+        self._asking = Buffer(shared.budget, MAX_HEAD)
         self._upgraded = self._spoke_unasked = self._client_done = self._over = False
         #: Why the connection is no longer followed.
         self._lost = ""
         #: Whether a request was ever seen.
-        self.used = False
-
-    @property
-    def idle(self) -> bool:
-        """Whether it is certain that no exchange is under way."""
-        return self._requests.between and not (self._lost or self._pending)
-
-    @property
-    def awaiting_reply(self) -> bool:
-        """Whether a request is out, and its reply has not begun."""
-        return bool(self._pending) and not self._replies.in_body
+        self._used = False
 
     def client_data(self, data: bytes, at: float) -> None:
         try:
@@ -95,7 +57,7 @@ class Tap:
                 return
             if not self._requests.held.size:
                 self._began = at
-            if not self.used:
+            if not self._used:
                 self._opening = (self._opening + data[:_OPENING])[:_OPENING]
             self._requests.feed(data)
         except Exception as error:
@@ -110,9 +72,12 @@ class Tap:
             if self._replies.between and (plain := plain_reply(data, 0, MAX_HEAD)):
                 end, length, pending = plain.end(), int(plain[2]), self._pending
                 if end + length == len(data) and pending and pending[0][0] not in _ODD_METHODS:
+                    code = int(plain[1])
+                    if self._asking.size:
+                        self._answered(code, data[:end].decode("latin-1"))
                     if call := pending[0][1]:
                         how: Ending = "client" if self._client_done else "server"
-                        call.whole_reply(int(plain[1]), data[:end], data[end:], how, at)
+                        call.whole_reply(code, data[:end], data[end:], how, at)
                         if call.lost == "shed":
                             self._shared.blind("shed", at)
                     del pending[0]
@@ -121,6 +86,14 @@ class Tap:
                 self._replies.feed(data)
         except Exception as error:
             self._abandon(error, at)
+
+    def client_skipped(self, size: int, at: float) -> None:
+        """So many bytes of a body that is too large to audit have passed."""
+        self._skip(self._requests, self._sending, size, at)
+
+    def server_skipped(self, size: int, at: float) -> None:
+        if not self._over:
+            self._skip(self._replies, self._receiving, size, at)
 
     def held(self, until: float, at: float) -> None:
         """The client reads slowly, so until this time the engine's bytes may be seen late."""
@@ -154,10 +127,23 @@ class Tap:
 
     def close(self, how: Ending, at: float, reason: str = "") -> None:
         """No more replies will come, so every open exchange ends this way."""
-        if self._requests.held.size and not (self.used or _HTTP_OPENING.match(self._opening)):
+        if self._requests.held.size and not (self._used or _HTTP_OPENING.match(self._opening)):
             self._abandon(Lost("not_http"), at)
         self._over = True
         self._end_all("client" if self._client_done else how, at, reason)
+
+    def _skip(self, reader: MessageReader, call: Call | None, size: int, at: float) -> None:
+        try:
+            if self._lost:
+                self._moved(at)
+                return
+            self._at = at
+            if call and reader.copying:
+                call.end("lost", at, "too_large")
+            reader.copying = False
+            reader.skip(size)
+        except Exception as error:
+            self._abandon(error, at)
 
     def _whole_request(self, data: bytes, at: float) -> bool:
         """Take one request in the usual form, if that is exactly what `data` is."""
@@ -168,6 +154,8 @@ class Tap:
         method, end, length = verb.decode(), plain.end(), int(digits) if digits else 0
         if end + length != len(data):
             return False
+        if self._shared.minds_quotas:
+            self._keep_head(data[:end])
         if call := self._begin(method, target.decode(), at):
             call.request_head(data[:end].decode("latin-1"), length, at)
             if length:
@@ -181,7 +169,7 @@ class Tap:
         if self._spoke_unasked and not self._over:
             # That may have been the reply to this request, so no later pairing is certain.
             raise Lost("malformed")
-        self.used = True
+        self._used = True
         shared = self._shared
         shared.requests += 1
         exchange = shared.observer.begin(method, target, began)
@@ -194,8 +182,19 @@ class Tap:
             call.held(self._held_until)
         return call
 
+    def _keep_head(self, head: bytes) -> None:
+        self._asking.take()
+        if len(head) <= self._shared.budget.left:
+            self._asking.add(head)
+
+    def _answered(self, code: int, head: str) -> None:
+        if (asked := self._asking.take()) and code == 429:
+            self._shared.observer.throttled(Fields(asked.decode("latin-1")), Fields(head))
+
     def _request_head(self, head: str) -> int:
         method, target, length = parse_request(head)
+        if self._shared.minds_quotas:
+            self._keep_head(head.encode("latin-1"))
         call = self._sending = self._begin(method, target, self._began)
         self._began = self._at
         self._requests.copying = call is not None and call.request_head(head, length, self._at)
@@ -219,11 +218,13 @@ class Tap:
         method, call = self._pending[0]
         code, length = parse_reply(head, method)
         if code == 101:
+            self._asking.take()
             return self._upgrade(call, head)
         if code < 200:
             return 0
         if method == "CONNECT" and code < 300:
             raise Lost("upgrade")
+        self._answered(code, head)
         self._receiving = call
         self._replies.copying = call is not None and call.reply_head(code, head, length, self._at)
         if not length:
@@ -283,7 +284,7 @@ class Tap:
     def _reason(self, error: Exception) -> str:
         if not isinstance(error, Lost):
             return "error"
-        if self.used:
+        if self._used:
             return error.reason
         if self._opening.startswith(b"\x16"):
             return "tls"
@@ -294,6 +295,7 @@ class Tap:
     def _end_all(self, how: Ending, at: float, reason: str = "") -> None:
         pending, self._pending = self._pending, []
         self._sending = self._receiving = None
+        self._asking.take()
         self._requests.held.take()
         self._replies.held.take()
         for _, call in pending:

@@ -15,7 +15,7 @@ from auditor.ledger import default_path, probe_ledger
 from auditor.model.facts import Reading, RunKey, scope_of
 from auditor.model.source import Fetched
 from auditor.profile import Interpreter, Profile, load_profile
-from auditor.service.assembly import service_name, store_location
+from auditor.service.naming import service_name, store_location
 from auditor.service.options import ProxyOptions
 from auditor.signals.events import Webhook
 from auditor.signals.known import KnownIssues

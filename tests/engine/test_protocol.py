@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from auditor.tools.engine import api, serve_engine
+from auditor.tools.engine import handlers, serve_engine
 from auditor.tools.engine.faults import FAULTS
 from auditor.util.address import HostPort
 
@@ -52,7 +52,7 @@ async def engine(**options):
 
 @pytest.fixture(autouse=True)
 def short_grace(monkeypatch):
-    monkeypatch.setattr(api, "GRACE", 0.05)
+    monkeypatch.setattr(handlers, "GRACE", 0.05)
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ async def test_a_halt_is_one_frame_with_its_marker_list_and_resume_hint(call):
 
 
 async def test_a_quiet_stream_has_heartbeats(call, monkeypatch):
-    monkeypatch.setattr(api, "HEARTBEAT", 0.01)
+    monkeypatch.setattr(handlers, "HEARTBEAT", 0.01)
     await call.start(workflow="endless")
     async with call.http.get("/runs/r/events") as reply:
         events = [await reply.content.readuntil(b"\n\n") for _ in range(2)]

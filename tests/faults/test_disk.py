@@ -28,12 +28,12 @@ def test_no_room_to_write(tmp_path, upstream):
     with replicas(1, tmp_path, upstream) as (proxy,):
         with flowing([proxy.url]) as traffic:
             time.sleep(1)
-            before = resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE)
+            before = resource.prlimit(proxy.audit.pid, resource.RLIMIT_FSIZE)
             # Room enough for the log, which is a file too, but not for the ledger.
-            resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (100_000, before[1]))
+            resource.prlimit(proxy.audit.pid, resource.RLIMIT_FSIZE, (100_000, before[1]))
             time.sleep(4)
             assert_reported(proxy, "full")
-            resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, before)
+            resource.prlimit(proxy.audit.pid, resource.RLIMIT_FSIZE, before)
             time.sleep(1)
         assert traffic.failures == []
         assert_recovers([proxy], traffic)

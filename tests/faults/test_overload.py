@@ -28,7 +28,7 @@ def upstream():
 
 def flood(proxy):
     """As many new runs as the proxy can relay. None may fail, and memory must level off."""
-    port = int(proxy.url.rpartition(":")[2])
+    port = proxy.port
     with ThreadPoolExecutor() as pool:
         load = pool.submit(wrk, port, SECONDS, "POST /runs/execute")
         time.sleep(SECONDS * 0.6)
@@ -56,7 +56,7 @@ def test_every_claim_is_recorded_or_counted_as_dropped(tmp_path, upstream, redis
     clients, each = 4, MAX_BUFFERED // 2
 
     def poll(client):
-        with connect(int(proxy.url.rpartition(":")[2])) as sock:
+        with connect(proxy.port) as sock:
             for number in range(each):
                 ask(sock, request(f"/runs/live-{client}-{number}"))
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 import uvloop
 
-from auditor.relay import server
+from auditor.relay import listener
 from tests.relay.raw import PATIENCE, Engine, Running, certificate
 from tests.support.processes import eventually
 
@@ -33,8 +33,8 @@ def engine():
 def start(loop, engine, monkeypatch):
     """Starts a relay, which must hold no connection once the test's sockets are closed."""
     # A busy machine must not run out these clocks.
-    monkeypatch.setattr(server, "_FIRST_PROBE", PATIENCE)
-    monkeypatch.setattr(server, "_FIRST_REQUEST", PATIENCE)
+    monkeypatch.setattr(listener, "_FIRST_PROBE", PATIENCE)
+    monkeypatch.setattr(listener, "_FIRST_REQUEST", PATIENCE)
     started = []
 
     def start(upstream=engine.url, **options):
@@ -47,7 +47,7 @@ def start(loop, engine, monkeypatch):
     engine.close()
     for running in started:
         try:
-            eventually(lambda relay=running.relay: not relay.open_connections, 15, "no leak")
+            eventually(lambda status=running.status: not status.open_connections, 15, "no leak")
         finally:
             running.spawn(running.relay.drain(0)).result()
 

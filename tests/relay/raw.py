@@ -6,11 +6,16 @@ import ssl
 import struct
 import subprocess
 import threading
-import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
-from auditor.relay import Relay
+import msgspec
+
+from auditor.model.byte_records import RecordBatch
+from auditor.relay import Feed, Relay
+from auditor.tap.dispatch import Taps
+from auditor.tap.tap_state import TapState
 from auditor.util.address import HostPort
 from tests.support.processes import program
 from tests.tap.recorder import Recorder
@@ -100,13 +105,54 @@ class Engine(ExitStack):
         return self.dial(port), self.accept()
 
 
+class Pipe(asyncio.WriteTransport):
+    """Plays a feed's batches into taps as they are written, or holds them while it is `frozen`."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen, self.frozen, self.dropped = Recorder(), False, Counter()
+        self._taps = Taps(TapState(self.seen), lambda _, __, why: self.seen.blind_for.append(why))
+        self._held = []
+
+    def write(self, data):
+        self._held.append(data)
+        if not self.frozen:
+            self.thaw()
+
+    def thaw(self):
+        held, self._held, self.frozen = self._held, [], False
+        for data in held:
+            batch = msgspec.msgpack.decode(data[4:], type=RecordBatch)
+            self._taps.play(batch.records, 0.0)
+            self.dropped.update(batch.dropped)
+
+    def get_write_buffer_size(self):
+        return sum(map(len, self._held))
+
+    def is_closing(self):
+        return False
+
+
 class Running:
     """A relay on its own thread."""
 
     def __init__(self, loop, upstream, **options):
-        self.loop, self.seen = loop, Recorder()
-        self.relay = Relay(upstream, self.seen, time.monotonic, **options)
-        self.port = self.spawn(self.relay.start(HostPort("127.0.0.1", 0))).result().port
+        self.loop, self.feed, self.pipe = loop, Feed(), Pipe()
+        self.relay, self.status = Relay(upstream, self.feed, **options), self.feed.status
+        self.port = self.spawn(self.relay.bind(HostPort("127.0.0.1", 0))).result().port
+        self.call(self.feed.attach, self.pipe)
+        self.spawn(self.relay.start()).result()
+
+    @property
+    def seen(self):
+        self.call(self.feed.flush)
+        return self.pipe.seen
+
+    def call(self, function, *arguments):
+        async def call():
+            function(*arguments)
+
+        self.spawn(call()).result()
 
     def spawn(self, work):
         return asyncio.run_coroutine_threadsafe(work, self.loop)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auditor.relay import Relay
+from auditor.relay import Feed, Relay
 from auditor.relay.backpressure import FIRST_PERIOD, BackPressure
 from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
@@ -16,7 +16,7 @@ from tests.relay.raw import Engine, act_out, carry, receive, reset, until_end
 from tests.support.processes import eventually, free_port
 from tests.tap.cases import CASES, GET, OK, UNTIL_CLOSE, told, whole
 from tests.tap.messages import chunked, chunks, reply, request
-from tests.tap.recorder import Recorder, pieces_of
+from tests.tap.recorder import pieces_of
 
 
 def ended(proxy):
@@ -50,7 +50,7 @@ def test_every_conversation_passes_unchanged_and_is_observed(proxy, engine):
         expected += case.calls
     proxy.spawn(proxy.relay.drain(0)).result()
     assert proxy.seen.calls == expected
-    assert proxy.relay.connections == len(CASES)
+    assert proxy.status.connections == len(CASES)
 
 
 def test_a_request_and_half_close_sent_before_the_engine_is_reached(proxy, engine):
@@ -211,7 +211,7 @@ def test_the_port_refuses_until_the_engine_is_up_and_again_once_it_is_gone(start
             engine.dial(proxy.port).recv(1)
         eventually(lambda: not proxy.relay._server.is_serving())
         assert refuses(proxy.port)
-        assert proxy.relay.upstream_errors == round_ + 1
+        assert proxy.status.upstream_errors == round_ + 1
     warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
     assert warnings == [f"the engine at 127.0.0.1:{port} is unreachable: Connection refused"]
 
@@ -254,6 +254,6 @@ def test_a_drain_resets_what_outlasts_it(proxy, engine):
 
 
 async def test_a_busy_port_is_a_usage_error(engine):
-    relay = Relay(engine.url, Recorder(), float)
+    relay = Relay(engine.url, Feed())
     with pytest.raises(UsageError, match=f"cannot listen on 127.0.0.1:{engine.port}: Address"):
-        await relay.start(HostPort("127.0.0.1", engine.port))
+        await relay.bind(HostPort("127.0.0.1", engine.port))

@@ -97,8 +97,8 @@ def test_https_is_relayed_and_observed(secure):
 def test_a_slow_client_gets_all_that_an_https_engine_sent_before_closing(secure):
     proxy, client, server = secure(request("/other"))
     # With small buffers, the relay is still holding back when the engine's end arrives.
-    (link,) = proxy.relay._links
-    link.client.transport.get_extra_info("socket").setsockopt(
+    (pair,) = proxy.relay._pairs
+    pair.client.transport.get_extra_info("socket").setsockopt(
         socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16
     )
     answer = reply(bytes(1 << 20))
@@ -130,7 +130,7 @@ def test_an_https_reset_close_behind_data_stays_a_reset(secure):
 def test_a_half_closed_client_still_gets_its_https_reply(secure):
     proxy, client, server = secure(GET)
     client.shutdown(socket.SHUT_WR)
-    eventually(lambda: all(link.closing for link in proxy.relay._links))
+    eventually(lambda: all(pair.closing for pair in proxy.relay._pairs))
     server.sendall(OK)
     assert until_end(client) == (OK, "eof")
     assert until_end(server) == (b"", "eof")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from auditor.live.reporter import Reporter
-from auditor.signals.log import Log
 from auditor.signals.metrics import Metrics
+from auditor.util.logger import Log
 from tests.signals.samples import suspected
 
 
@@ -22,7 +22,7 @@ def counted(metrics):
 @pytest.mark.parametrize(
     ("known", "name"), [(None, "auditor_suspects_total"), ("bug", "auditor_known_suspects_total")]
 )
-def test_a_suspect_is_counted_and_logged_apart_from_anomalies(capsys, known, name):
+def test_a_suspect_is_counted_and_logged_apart_from_anomalies(capfd, known, name):
     metrics, check = Metrics({}), suspected(known)
     assert metrics.registry.get_sample_value(name, {"kind": "wrong_outcome"}) == 0
     with Log("json"):
@@ -31,7 +31,7 @@ def test_a_suspect_is_counted_and_logged_apart_from_anomalies(capsys, known, nam
         (name, "wrong_outcome"): 1,
         ("auditor_checks_total", "inconclusive", "suspect"): 1,
     }
-    line = json.loads(capsys.readouterr().err)
+    line = json.loads(capfd.readouterr().err)
     assert (line["level"], line["suspect"], line["doubt"]) == ("info", "wrong_outcome", "retry")
     assert line["message"].startswith("Suspect, not proven: Told completed")
     assert line["message"].endswith("It may be a retry.")

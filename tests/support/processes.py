@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -105,6 +106,25 @@ class Auditor:
     admin: str
     ledger: str
     log: Path
+
+    @property
+    def port(self):
+        return int(self.url.rpartition(":")[2])
+
+    @property
+    def audit(self):
+        """A proxy's audit process, if it has one just now."""
+        return next(iter(psutil.Process(self.process.pid).children()), None)
+
+    def catch_up(self):
+        """Wait until the audit has read all the traffic so far."""
+        now = time.monotonic()
+
+        def caught_up():
+            asked = time.monotonic()
+            return asked - self.metric("auditor_audit_lag_seconds") > now
+
+        eventually(caught_up, what="the audit to catch up")
 
     def run(self, run_id):
         code, report = fetch(f"{self.admin}/api/runs/{quote(run_id, safe='')}")

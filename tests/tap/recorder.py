@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from auditor.tap.connection import Tap, TapState
+from auditor.tap.connection import Tap
+from auditor.tap.tap_state import TapState
 
 FRAMINGS = ("whole", "sse", "records", "websocket", "skip")
 _ORDER = re.compile(r"(request (response (body |((frame|sent) )*))?)?end ")
@@ -64,12 +65,19 @@ class Recorder:
     def __init__(self, needle=b""):
         self.needle = needle
         self.exchanges, self.unobserved_for, self.blind_for = [], [], []
+        self.missed_for, self.throttled_for = [], []
 
     def begin(self, method, target, at):
         if not target.startswith(tuple("/" + name for name in FRAMINGS)):
             return None
         self.exchanges.append(Seen(method, target, self.needle, at))
         return self.exchanges[-1]
+
+    def missed(self, method, target, reason, begin, end):
+        self.missed_for.append((method, target, reason))
+
+    def throttled(self, request, reply):
+        self.throttled_for.append((request.get("authorization"), reply.get("retry-after")))
 
     def unobserved(self, reason):
         self.unobserved_for.append(reason)
@@ -85,7 +93,7 @@ class Recorder:
 def play(steps, cut=lambda data: [data], needle=b"", recorder=None):
     """Feed a tap ("client" | "server", bytes | "eof" | "reset") steps, each a second apart."""
     recorder = recorder or Recorder(needle)
-    shared = TapState(recorder)
+    shared = TapState(recorder, minds_quotas=True)
     budget, tap = shared.budget.left, Tap(shared)
     for at, (side, data) in enumerate(steps):
         if data == "eof":

@@ -1,7 +1,8 @@
 """A slow reader holds up every exchange on its connection, and no other."""
 
 from auditor.model.facts import Claim, Listener
-from auditor.tap.connection import Tap, TapState
+from auditor.tap.connection import Tap
+from auditor.tap.tap_state import TapState
 from tests.profile.support import Wire
 from tests.tap.messages import reply, request
 

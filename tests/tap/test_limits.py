@@ -7,7 +7,8 @@ import pytest
 
 from auditor.http.limits import MAX_BURST, MAX_HEAD, MAX_PIPELINE, Budget
 from auditor.model.traffic import MAX_BODY
-from auditor.tap.connection import Tap, TapState
+from auditor.tap.connection import Tap
+from auditor.tap.tap_state import TapState
 from tests.tap.cases import GET, OK, TEXT, client, deflating, server, told, whole
 from tests.tap.messages import (
     COMPRESSORS,

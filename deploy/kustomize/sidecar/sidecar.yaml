@@ -27,7 +27,7 @@ spec:
           ports:
             - {name: http, containerPort: 9463}
             - {name: auditor-admin, containerPort: 9464}
-          # No probe depends on the engine, its store or the ledger.
+          # The relay answers these. None depends on the audit, the engine or the ledger.
           startupProbe:
             httpGet: {path: /readyz, port: auditor-admin}
             periodSeconds: 1

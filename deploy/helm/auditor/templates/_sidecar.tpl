@@ -37,7 +37,7 @@ resources  in place of the defaults
   ports:
     - {name: {{ .port | default "http" | quote }}, containerPort: 9463}
     - {name: auditor-admin, containerPort: 9464}
-  # No probe depends on the engine, its store or the ledger.
+  # The relay answers these. None depends on the audit, the engine or the ledger.
   startupProbe:
     httpGet: {path: /readyz, port: auditor-admin}
     periodSeconds: 1
