@@ -151,9 +151,7 @@ class Audit:
         recorder = self._recorder = Recorder(stamp, reader, limits, metrics)
         traffic = None
         if front:
-            extractor = Extractor(
-                profile, recorder, os.urandom(32), getattr(reader, "quotas", None)
-            )
+            extractor = Extractor(profile, recorder, os.urandom(32), reader.quotas)
             traffic = self._traffic = self._consumer(front, extractor)
         self._front = front
         writer = self._writer = LedgerWriter(

@@ -1,6 +1,6 @@
 """The demo: clients of the reference engine, and a table of what the auditor made of them.
 
-client         a client of the reference protocol, which remembers what it was told
+demo_client    a client of the reference protocol, which remembers what it was told
 stories        lies worth showing, each with the client that meets it
 stage          plays a story through a proxy and collects the verdict
 outcome_table  told against stored, for a terminal

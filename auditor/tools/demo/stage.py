@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 import msgspec
 
-from auditor.tools.demo.client import POLL_INTERVAL, Job, connect
+from auditor.tools.demo.demo_client import POLL_INTERVAL, Job, connect
 from auditor.tools.demo.stories import Story
 from auditor.tools.engine.run_store import Record
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from auditor.model.findings import Kind
-from auditor.tools.demo.client import Job
+from auditor.tools.demo.demo_client import Job
 from auditor.tools.engine.faults import Fault
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from random import Random
 
-from auditor.tools.demo.client import Client, Job, connect
+from auditor.tools.demo.demo_client import Client, Job, connect
 from auditor.tools.engine.workflows import WORKFLOWS
 
 

@@ -28,7 +28,7 @@ class Conflict(Exception):
     """The request does not fit the state of the run."""
 
 
-class Feed:
+class RunFeed:
     """The changes of the runs that one listener follows, each as the record was at that moment."""
 
     def __init__(self, executor: "Executor", tenant: str) -> None:
@@ -86,8 +86,8 @@ class Executor:
     def __init__(self, store: RunStore, capacity: int) -> None:
         self.store = store
         self.runs: dict[str, EngineRun] = {}
-        self.feeds: set[Feed] = set()
-        self.followers: dict[str, set[Feed]] = {}
+        self.feeds: set[RunFeed] = set()
+        self.followers: dict[str, set[RunFeed]] = {}
         self._capacity = capacity
         self._resting: OrderedDict[str, EngineRun] = OrderedDict()
         #: The highest attempt of any forgotten run. Keeping one for each id would have no bound.
@@ -235,7 +235,7 @@ class Executor:
         try:
             if not parent.child or parent.child.id not in self.runs:
                 parent.child = self.start(parent.tenant, workflow, parent.delay)
-            with Feed(self, parent.tenant) as feed:
+            with RunFeed(self, parent.tenant) as feed:
                 feed.follow(parent.child.id)
                 return await feed.until(FINISHED)
         except Unavailable as error:

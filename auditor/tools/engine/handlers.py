@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from auditor.model.facts import MAX_ID
 from auditor.model.statuses import AT_REST
 from auditor.tools.engine import telling
-from auditor.tools.engine.executor import Conflict, Executor, Feed
+from auditor.tools.engine.executor import Conflict, Executor, RunFeed
 from auditor.tools.engine.faults import Fault, draw
 from auditor.tools.engine.run import EngineRun
 from auditor.tools.engine.run_store import Record, RunStore, Unavailable
@@ -136,7 +136,7 @@ class EngineApi:
     async def events(self, request: web.Request) -> web.StreamResponse:
         run = await self._run(request)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        with Feed(self._executor, run.tenant) as feed, suppress(ConnectionError, Unavailable):
+        with RunFeed(self._executor, run.tenant) as feed, suppress(ConnectionError, Unavailable):
             feed.follow(run.id)
             await response.prepare(request)
             async for frames in _until_told(run, feed):
@@ -146,7 +146,7 @@ class EngineApi:
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         socket = web.WebSocketResponse(max_msg_size=MAX_REQUEST, timeout=GRACE)
-        with Feed(self._executor, self._tenant(request)) as feed:
+        with RunFeed(self._executor, self._tenant(request)) as feed:
             await socket.prepare(request)
             sender = asyncio.create_task(_send_changes(feed, socket))
             try:
@@ -201,12 +201,12 @@ class EngineApi:
     async def _wait(self, run: EngineRun) -> web.Response:
         if run.commits("stale_final"):
             return _json({"run_id": run.id, "status": "running"})
-        with Feed(self._executor, run.tenant) as feed:
+        with RunFeed(self._executor, run.tenant) as feed:
             feed.follow(run.id)
             return _json(telling.result(run, await feed.until(AT_REST)))
 
 
-async def _until_told(run: EngineRun, feed: Feed) -> AsyncIterator[list[telling.Message]]:
+async def _until_told(run: EngineRun, feed: RunFeed) -> AsyncIterator[list[telling.Message]]:
     """The frames of one run's SSE stream, which ends once it has told of a status at rest."""
     if run.commits("stale_final"):
         yield [telling.progress(run.record())]
@@ -222,7 +222,7 @@ async def _until_told(run: EngineRun, feed: Feed) -> AsyncIterator[list[telling.
             return
 
 
-async def _send_changes(feed: Feed, socket: web.WebSocketResponse) -> None:
+async def _send_changes(feed: RunFeed, socket: web.WebSocketResponse) -> None:
     with suppress(ConnectionError):
         try:
             while True:
