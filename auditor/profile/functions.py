@@ -21,6 +21,8 @@ from auditor.util import jsontext
 
 #: The most values that one devalue text may expand to.
 MAX_DEVALUED = 100_000
+#: Expanding one of its values may take as long as reading this many bytes.
+_BYTES_FOR_VALUE = 50
 #: Those whose cost can be far above the size of the message, alone or by feeding each other.
 TIMED = frozenset({"capture", "json", "base64", "gzip", "zstd", "devalue"})
 
@@ -57,6 +59,7 @@ def _json(value: object) -> Any:
 def _unflatten(flat: list[Any], limit: TimeLimit) -> Any:
     """devalue writes a flat list whose containers hold indexes into it; -1 is undefined."""
     budget = iter(range(MAX_DEVALUED))
+    limit.step(_BYTES_FOR_VALUE * len(flat))
 
     def value_at(index: object, parents: tuple[int, ...]) -> Any:
         if (count := next(budget, None)) is None:

@@ -100,7 +100,8 @@ def test_a_decoder_gives_null_for_what_it_cannot_read(name, argument, body):
     assert value(f"{name}({argument})", body) is None
 
 
-def test_decoders_are_bounded():
+def test_decoders_are_bounded(monkeypatch):
+    monkeypatch.setattr("auditor.profile.functions.MAX_DEVALUED", 10_000)
     assert value("gzip(base64(body))", packed(gzip.compress(bytes(MAX_BODY + 1), 1))) is None
     doubling = [[index + 1, index + 1] for index in range(60)]
     assert value("devalue(body)", json.dumps(doubling)) is None

@@ -19,10 +19,12 @@ from tests.replay import hars
 from tests.replay.generate import identity
 
 
-def test_an_entry_of_millions_of_empty_lists(tmp_path):
+def test_an_entry_of_very_many_empty_lists(tmp_path, monkeypatch):
+    monkeypatch.setattr(jsonstream, "MAX_PARTS", 20_000)
+    monkeypatch.setattr(jsonstream, "_CHUNK", 10_000)
     path = tmp_path / "wide.har"
-    path.write_text('{"log":{"entries":[{"x":[' + "[]," * 1_500_000 + "[]]}]}}")
-    with pytest.raises(UsageError, match="more than 2,000,000 JSON values"):
+    path.write_text('{"log":{"entries":[{"x":[' + "[]," * 20_000 + "[]]}]}}")
+    with pytest.raises(UsageError, match="more than 20,000 JSON values"):
         list(read_har(path))
 
 
