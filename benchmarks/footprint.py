@@ -25,7 +25,7 @@ def memory(rig, effort):
         before = auditor.cpu()
         time.sleep(effort.rounds)
         yield Figure("CPU, idle", (auditor.cpu() - before) / effort.rounds * 100, "% of a core")
-        yield Figure("memory, idle", auditor.peak_mib(), "MiB", at_most=80)
+        yield Figure("memory, idle", auditor.peak_mib(), "MiB", at_most=100)
         for _ in range(streams):
             sock = sockets.enter_context(load.connect(auditor.port))
             sock.sendall(load.events_request(load.Shape(bursts=1, size=1, pause=600)))

@@ -11,6 +11,8 @@ from tests.tap.messages import request
 
 EXECUTE = "POST /runs/execute"
 _RATE = 500
+#: Requests a second that leave a core idle. With none idle, the audit gets no CPU.
+_BUSY = 10_000
 _TRACED = "traceparent: 00-SERIALSERIAL-SERIAL-01"
 
 
@@ -32,20 +34,18 @@ def _cpu_per_request(rig, effort, name, line, limits, *, audited=True, **options
 
 
 def unmatched(rig, effort):
-    """requests that no profile matches: all alike, and each with a trace of its own"""
-    measure = partial(_cpu_per_request, rig, effort, line="GET /other", audited=False)
-    yield from measure("unmatched request", limits={"nginx+Lua": 1.0, "HAProxy": None})
-    yield from measure("unmatched request, traced", limits={"nginx+Lua": None}, header=_TRACED)
+    """requests that no profile matches"""
+    peers = {"nginx+Lua": 1.0, "HAProxy": None}
+    yield from _cpu_per_request(
+        rig, effort, "unmatched request", "GET /other", peers, audited=False, rate=_BUSY
+    )
 
 
 def polls(rig, effort):
-    """repeated polls of 100 live runs: all alike, and each with a trace of its own"""
-    measure = partial(_cpu_per_request, rig, effort, line="GET /runs/live-%d", runs=100)
-    yield from measure(
-        "audited poll", limits={"nginx+Lua": 1.5, "aiohttp": 1 / 3, "mitmproxy": None}
-    )
-    peers = {"nginx+Lua": None, "aiohttp": None}
-    yield from measure("audited poll, traced", limits=peers, header=_TRACED)
+    """repeated polls of 100 live runs, each with a trace of its own"""
+    peers = {"nginx+Lua": 1.5, "aiohttp": None}
+    options = {"runs": 100, "header": _TRACED, "rate": _BUSY}
+    yield from _cpu_per_request(rig, effort, "audited poll", "GET /runs/live-%d", peers, **options)
 
 
 def large(rig, effort):

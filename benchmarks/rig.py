@@ -60,14 +60,22 @@ class Server:
         """CPU seconds for each unit done by `work(port)`, which returns how many it did."""
         before = self.cpu()
         done = work(self.port)
-        time.sleep(0.2)  # What was batched counts too.
+        self.catch_up()
         return (self.cpu() - before) / done
+
+    def catch_up(self):
+        time.sleep(0.2)  # What was batched counts too.
 
 
 class Auditor(Server):
     def __init__(self, handle):
-        super().__init__(handle.process, handle.url and int(handle.url.rpartition(":")[2]))
+        super().__init__(handle.process, handle.url and handle.port)
+        self._handle = handle
         self.metric, self.admin, self.ledger = handle.metric, handle.admin, handle.ledger
+
+    def catch_up(self):
+        super().catch_up()
+        self._handle.catch_up()
 
     def finish(self, runs, *, reads):
         """Wait until finished runs are read and checked, or have plainly fallen behind."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["auditor.http", "auditor.tap", "auditor.relay.host"]):
+with atheris.instrument_imports(include=["auditor.http", "auditor.tap", "auditor.relay"]):
     from tests.fuzz.target import check, seeds
 
 FOLDER = Path(__file__).parents[2] / ".cache" / "fuzz"

@@ -1,10 +1,11 @@
-"""What must hold for any bytes that reach a tap or the Host rewriter.
+"""What must hold for any bytes that reach a tap, or the two parts of the relay that read them.
 
 An input is a conversation: steps parted by `BETWEEN`, each a byte for who acts and then data.
 """
 
 from auditor.http.limits import Budget
 from auditor.relay.host import HostRewriter
+from auditor.relay.turns import Turns
 from tests.tap.cases import CASES
 from tests.tap.recorder import pieces_of, play
 
@@ -34,6 +35,17 @@ def _rewritten(pieces):
     return b"".join(map(rewriter.feed, pieces)) + rewriter.flush()
 
 
+def _take_turns(steps, cut):
+    """An exception here would be the relay's, and break the connection."""
+    turns = Turns()
+    for side, what in steps:
+        for piece in cut(what) if isinstance(what, bytes) else ():
+            getattr(turns, f"{side}_data")(piece)
+            assert not (turns.idle and (side == "client" or turns.awaiting_reply))
+            assert min(turns.request_body(len(piece)), turns.reply_body(len(piece))) >= 0
+            assert b"\n" not in turns.request_line[:-1]
+
+
 def check(data):
     steps, cut = list(_steps(data)), pieces_of(1 + len(data) % 13)
     whole, split = play(steps), play(steps, cut)
@@ -44,6 +56,7 @@ def check(data):
     if not (damaged or whole.unobserved_for or split.unobserved_for):
         assert whole.exchanges == split.exchanges
 
+    _take_turns(steps, cut)
     sent = b"".join(what for side, what in steps if side == "client" and isinstance(what, bytes))
     if b"host:" not in sent.lower().replace(b"host: engine\r\n", b""):
         assert _rewritten(cut(sent)).lower() == sent.lower()
