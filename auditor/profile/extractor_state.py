@@ -6,6 +6,7 @@ from itertools import count
 from auditor.http.limits import Budget
 from auditor.model.traffic import ClientQuotas, Headers, Sink
 from auditor.profile.compiled import Profile
+from auditor.util.bounded_cache import BoundedCache
 
 #: The bytes that all open exchanges and streams may keep. It fits 10,000 streams with 1 KiB tokens.
 MAX_KEPT = 48 * 1024 * 1024
@@ -25,14 +26,19 @@ class ExtractorState:
         self.rekey(caller_key)
 
     def rekey(self, caller_key: bytes) -> None:
-        self._hash = hashlib.blake2b(key=hashlib.blake2b(caller_key).digest(), digest_size=8)
+        self._key = hashlib.blake2b(caller_key).digest()
+        #: By Python's own hash of the credentials, so that they are not kept.
+        self._callers: BoundedCache[int, str] = BoundedCache(512)
 
     def caller(self, *credentials: str | None) -> str:
         if not any(credentials):
             return ""
-        keyed = self._hash.copy()
-        keyed.update(ascii(credentials).encode())
-        return keyed.hexdigest()
+        caller = self._callers.get(hash(credentials))
+        if caller is None:
+            text = ascii(credentials).encode()
+            caller = hashlib.blake2b(text, key=self._key, digest_size=8).hexdigest()
+            self._callers.put(hash(credentials), caller)
+        return caller
 
     def reused(self, request: Headers) -> dict[str, str]:
         """The headers of a request that a store read would send too."""

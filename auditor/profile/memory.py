@@ -52,7 +52,7 @@ class KeptMemory(Share):
         return more <= self._budget.left - (RESERVE if self.size + more > _SMALL else 0)
 
     def grow(self, more: int) -> None:
-        if not self.has_room(more):
+        if more > self._budget.left - RESERVE and not self.has_room(more):
             raise Lost("shed")
         self._budget.left -= more
         self.size += more

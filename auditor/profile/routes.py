@@ -39,7 +39,7 @@ def _short_scope(parts: tuple[tuple[str, str], ...]) -> str:
 
 
 def _scope(parts: dict[str, str]) -> str:
-    is_short = len("".join(parts.values())) <= 128
+    is_short = sum(map(len, parts.values())) <= 128
     return _short_scope(tuple(parts.items())) if is_short else scope_of(parts)
 
 

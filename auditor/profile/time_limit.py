@@ -45,9 +45,13 @@ class TimeLimit:
         self._began, self._free = process_time(), _FREE
 
     def __exit__(self, failure: object, *_: object) -> None:
-        cut_off = failure is Lost or failure is GeneratorExit
-        over = process_time() - self._began - (_FREE if cut_off else self._free)
+        over = self._over(_FREE if failure is Lost or failure is GeneratorExit else self._free)
         self._saved += -over if over > 0 else _SAVED_BY_USE
+
+    def _over(self, allowed: float) -> float:
+        """How far this use is past that time. The CPU clock is slow to read, so it comes last."""
+        over = monotonic() - self._saved_at - allowed
+        return over if over < 0 else process_time() - self._began - allowed
 
     @property
     def spent(self) -> bool:
@@ -60,7 +64,7 @@ class TimeLimit:
         return self.left()
 
     def left(self) -> float:
-        left = self._began + self._free + self._overtime - process_time()
+        left = -self._over(self._free + self._overtime)
         if left <= 0:
             raise Lost(TOO_SLOW)
         return left
