@@ -4,7 +4,7 @@ import pytest
 
 from auditor.cli import export
 from auditor.ledger import open_ledger
-from auditor.service.assembly import service_name
+from auditor.service.naming import service_name
 from auditor.service.options import WorkerOptions
 from tests.ledger.samples import judged
 
