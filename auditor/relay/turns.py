@@ -104,7 +104,7 @@ class Turns:
         self._reply = head
         if head[:7] != b"HTTP/1."[: len(head)]:
             self._foreign, self._request = True, b""
-        elif head[9:10] > b"1" or head[9:12] == b"101":
+        elif head[9:10] not in (b"", b"1") or head[9:12] == b"101":
             self._foreign, self._request = head[9:12] == b"101", self._first_line()
             self._sent_tail = b""
         return data

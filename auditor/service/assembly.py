@@ -26,7 +26,7 @@ from auditor.live.task_supervisor import TaskSupervisor
 from auditor.model.byte_records import RelayStatus
 from auditor.model.facts import FORMAT, dialect
 from auditor.profile import Extractor, Profile
-from auditor.service.naming import fingerprint, service_name, store_location
+from auditor.service.naming import fingerprint, service_name, store_location, store_mark
 from auditor.service.options import ProxyOptions, WorkerOptions, revealed
 from auditor.service.sinks import open_reporter, open_webhook
 from auditor.signals.metrics import Metrics
@@ -131,7 +131,7 @@ class Audit:
         self._stack.push_async_callback(ledger.close)
         process = f"{socket.gethostname()[-24:]}.{os.urandom(3).hex()}"
         identity = Identity(
-            replica=f"{process}@{fingerprint(redacted(location))}",
+            replica=f"{process}@{fingerprint(store_mark(options))}",
             format=FORMAT,
             profile=profile.name,
             digest=profile.digest,

@@ -19,9 +19,15 @@ def store_location(options: WorkerOptions) -> str:
     raise UsageError("--store is required, since a worker has no upstream to read")
 
 
+def store_mark(options: WorkerOptions) -> str:
+    """What tells this store from others. Its password may change; a path is only ever hashed."""
+    location = store_location(options)
+    return redacted(location) if "://" in location else location
+
+
 def service_name(options: WorkerOptions, profile: str) -> str:
     """In the default ledger the store is part of the name, since unrelated proxies share it."""
     if options.service or options.ledger:
         return options.service or profile
-    store = redacted(store_location(options))
+    store = store_mark(options)
     return f"{profile}@{urlsplit(store).netloc or fingerprint(os.path.abspath(store))}"

@@ -41,8 +41,8 @@ def _trace_link(url: str) -> str:
 
 
 def _service(name: str) -> str:
-    if not re.fullmatch(r"[\w.@:%\[\]-]{1,400}", name):
-        raise ValueError(f"{name!r} is not a name of up to 400 letters, digits and _.@:%[]-")
+    if not re.fullmatch(r"[\w.@:%,+~\[\]-]{1,400}", name):
+        raise ValueError(f"{name!r} is not a name of up to 400 letters, digits and _.@:%,+~[]-")
     return name
 
 
@@ -66,7 +66,7 @@ HttpUrl = Annotated[str, AfterValidator(_http_url)]
 class LedgerOptions(Settings):
     ledger: str | None = Field(
         None,
-        description="sqlite:///PATH, redis://... or rediss://... "
+        description="sqlite:///PATH, redis://..., rediss://... or redis+sentinel://... "
         "(default: a SQLite file in the user's state folder)",
     )
     service: Annotated[str, AfterValidator(_service)] | None = Field(

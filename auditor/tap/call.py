@@ -5,13 +5,16 @@ from typing import TypeVar
 
 from auditor.http.codings import Inflater, WholeBody, inflater_for
 from auditor.http.framing import Splitter
-from auditor.http.limits import MAX_BURST, Budget, Lost
+from auditor.http.limits import MAX_BURST, Budget, Lost, Share
 from auditor.http.messages import Fields
 from auditor.http.websocket import Messages
 from auditor.model.facts import Ending
 from auditor.model.traffic import MAX_BODY, Exchange, Framing
 
 T = TypeVar("T")
+
+#: A head up to this size counts as part of its connection, and not against the budget.
+_USUAL_HEAD = 2048
 
 
 def _bounded(frames: Iterator[T]) -> Iterator[T]:
@@ -29,6 +32,7 @@ class Call:
         self._exchange = exchange
         self._budget = budget
         self._request: Fields | None = None
+        self._head_share: Share | None = None
         self._whole: WholeBody | None = None
         self._splitter: Splitter | None = None
         self._inflater: Inflater | None = None
@@ -47,11 +51,15 @@ class Call:
             self._exchange.request(Fields(head), b"")
             return False
         self._request = Fields(head)
-        if self._exchange.wants_request_body:
-            try:
+        try:
+            if len(head) > _USUAL_HEAD:
+                # It waits for the body: as it came, in lower case, and as the target.
+                self._head_share = Share(self._budget)
+                self._head_share.grow(3 * len(head))
+            if self._exchange.wants_request_body:
                 self._gather(self._request, length)
-            except Lost as lost:
-                self.end("lost", at, lost.reason)
+        except Lost as lost:
+            self.end("lost", at, lost.reason)
         return self._whole is not None
 
     def request_body(self, data: bytes, last: bool, at: float) -> None:
@@ -143,10 +151,11 @@ class Call:
         if not self.ended:
             self.ended, self.lost = True, reason
             self._request = self._whole = self._splitter = self._inflater = self._socket = None
+            self._head_share = None
             self._exchange.end(how, at, reason)
 
     def _requested(self, fields: Fields, body: bytes) -> None:
-        self._request = self._whole = None
+        self._request = self._whole = self._head_share = None
         self._exchange.request(fields, body)
 
     def _gather(self, fields: Fields, length: int) -> None:

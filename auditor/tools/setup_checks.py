@@ -36,6 +36,7 @@ _STORE_MENDS = {
     "unreachable": "Start the store, or correct --store.",
     "timeout": "Check that --store can be reached from here, or raise --store-timeout.",
     "no_status": "Correct `store.status` in the profile: it finds nothing in the record.",
+    "too_slow": "An expression in the profile's store ran out of time: anchor its pattern.",
     "wrong_record": "The store answered with another run. " + _PATH,
 }
 

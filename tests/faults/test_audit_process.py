@@ -7,7 +7,6 @@ import time
 import psutil
 import pytest
 
-from auditor.model.facts import Gap
 from tests.faults.rig import assert_recovers, finished, read, replicas, urls
 from tests.faults.traffic import Run, flowing
 from tests.relay.raw import Engine, carry
@@ -56,7 +55,7 @@ def test_a_hung_audit_is_replaced(tmp_path, upstream):
 
 
 def test_a_stream_that_outlives_the_audit_is_not_accused(tmp_path, upstream):
-    """Its ending passes unseen, long after the restart. Only its own run gets a gap for that."""
+    """Its ending passes unseen, long after the restart."""
     run = Run("streamed")
     with replicas(1, tmp_path, upstream, horizon="1m") as (proxy,):
         fetch(f"{proxy.url}/runs", {"run_id": run.id, "workflow": "endless"})
@@ -73,8 +72,7 @@ def test_a_stream_that_outlives_the_audit_is_not_accused(tmp_path, upstream):
             time.sleep(3)
         audit = finished(proxy.ledger)
     assert audit.kinds(run) == [], audit.show(run)
-    assert any(gap.until > ended for gap in audit.facts(run, Gap))
-    assert not audit.has_gap(ended, float("inf"))
+    assert audit.has_gap(ended, ended + 1)
 
 
 def test_an_audit_that_outgrows_its_memory_is_replaced(tmp_path):

@@ -34,6 +34,6 @@ async def test_default_names_keep_their_runs_apart_and_can_be_exported(replica, 
         await reader.close()
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES.values() if "," not in name])
+@pytest.mark.parametrize("name", NAMES.values())
 def test_a_worker_takes_a_default_name(name):
     assert WorkerOptions(profile="p", service=name).service == name

@@ -177,3 +177,15 @@ def test_shedding_lets_go_of_a_flood_but_not_of_a_quiet_stream():
     tap.server_data(chunked() + chunks(b"data: a\n\n"), 1)
     tap.server_data(chunks(b"data: b\n\n" * 10_000), 2)
     assert seen.calls == [told(("frame", b"a"), end=("lost", "shed"))]
+
+
+def test_large_heads_that_wait_for_their_bodies_share_the_budget():
+    seen = Recorder()
+    shared = TapState(seen, Budget(100_000))
+    asking = request("/whole", "Cookie: " + "x" * 20_000, "Content-Length: 2", method="POST")
+    first, second = Tap(shared), Tap(shared)
+    for tap in first, second:
+        tap.client_data(asking, 0)
+    first.client_data(b"{}", 1)
+    assert seen.calls == [[("request", b"{}")], [("end", "lost", "shed")]]
+    assert shared.budget.left == 100_000
