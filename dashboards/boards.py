@@ -32,7 +32,8 @@ def consistency() -> Dashboard:
         ).decimals(3),
         number(
             "Coverage",
-            "Checks that were decided. The rest were inconclusive, as a suspect's is.",
+            "Checks that were decided. The rest were inconclusive, as for a suspect or a run that "
+            "was left out.",
             "percentunit",
             f"{total(_CHECKS, _DECIDED)} / {total(_CHECKS)}",
         ).decimals(1),
@@ -104,7 +105,13 @@ def health() -> Dashboard:
     def most(metric: str) -> str:
         return f"max by (namespace, job) ({series(metric)})"
 
-    cpu = f"rate({series('process_cpu_seconds_total')}[$__rate_interval])"
+    def of_both_processes(metric: str, expression: str = "{}") -> list[Dataquery]:
+        audit, relay = (expression.format(series(p + metric)) for p in ("", "auditor_relay_"))
+        return [
+            query(_of_auditors(audit), "{{instance}} audit"),
+            query(relay, "{{instance}} relay"),
+        ]
+
     panels = [
         number(
             "Auditing", "Replicas that are auditing.", "short", f"sum({series('auditor_auditing')})"
@@ -166,13 +173,25 @@ def health() -> Dashboard:
             "short",
             query(series("auditor_buffered_facts"), "{{instance}}"),
         ),
-        graph("CPU", "Of one core.", "percentunit", query(_of_auditors(cpu), "{{instance}}")),
         graph(
-            "Memory",
-            "Resident.",
-            "bytes",
-            query(_of_auditors(series("process_resident_memory_bytes")), "{{instance}}"),
+            "Audit lag",
+            "The age of the last traffic that the audit has read.",
+            "s",
+            query(series("auditor_audit_lag_seconds"), "{{instance}}"),
         ),
+        graph(
+            "Audit restarts",
+            "Since the relay started. Each leaves a gap, and no request fails.",
+            "short",
+            query(f"sum by (cause) ({series('auditor_audit_restarts_total')})", "{{cause}}"),
+        ),
+        graph(
+            "CPU",
+            "Of one core.",
+            "percentunit",
+            *of_both_processes("process_cpu_seconds_total", "rate({}[$__rate_interval])"),
+        ),
+        graph("Memory", "Resident.", "bytes", *of_both_processes("process_resident_memory_bytes")),
     ]
     return board("auditor-health", "Auditor / Sidecar health", panels)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from math import ceil
+from math import ceil, inf
 
 import msgspec
 from msgspec.structs import replace
@@ -137,7 +137,7 @@ class Checker:
             return
         listed, now = any(map(is_row, facts)), self._clock.now()
         unchanged = memo.judged == len(lease.lines) and self._is_due(memo.read_at)
-        need, row = Need.REREAD, False
+        need, row, judgement = Need.REREAD, False, None
         if listed or not (unchanged and memo.verdict == "consistent"):
             judgement = self._judge(facts, self._fleet)
             if not self._is_due(judgement.read_at):
@@ -148,7 +148,8 @@ class Checker:
             row = listed and not self._is_due(self._read_at_without_rows(facts, self._fleet))
         last = self._waiting.is_last_chance(facts, now) if need <= Need.LATE else False
         ticket = Ticket(need, row, last, again=memo.refused_at is not None)
-        task = asyncio.create_task(self._read_and_judge(lease, memo, facts, self._fleet, ticket))
+        work = self._read_and_judge(lease, memo, facts, self._fleet, ticket, judgement)
+        task = asyncio.create_task(work)
         self._reading.add(task)
         task.add_done_callback(self._reading.discard)
 
@@ -167,7 +168,13 @@ class Checker:
         return self._judge(rest, fleet).read_at
 
     async def _read_and_judge(
-        self, lease: Lease, memo: Memo, facts: list[Fact], fleet: Fleet, ticket: Ticket
+        self,
+        lease: Lease,
+        memo: Memo,
+        facts: list[Fact],
+        fleet: Fleet,
+        ticket: Ticket,
+        judgement: Judgement | None,
     ) -> None:
         try:
             caller = next((fact.caller for fact in facts if type(fact) is Claim), "")
@@ -180,7 +187,8 @@ class Checker:
                 reading.origin = self._origin
                 facts.append(reading)
                 memo.refused_at, memo.left_out = None, False
-            judgement = self._judge(facts, fleet)
+            if reading or not judgement:
+                judgement = self._judge(facts, fleet)
             if not isinstance(answer, Reading) and self._is_due(judgement.read_at):
                 self._put_off(memo, facts, fleet, judgement, ticket, answer)
             self._conclude(lease, memo, facts, judgement, reading)
@@ -204,19 +212,14 @@ class Checker:
         if obstacle in (None, "paused"):
             judgement.due_at = now + self._limits.settle / 4
             return
-        if memo.refused_at is None:
-            memo.refused_at = now
-            self._metrics.drop("read_deferred")
-        if self._waiting.put_off(judgement, facts, ticket, obstacle, now - memo.refused_at, now):
-            if not memo.left_out:
-                self._waiting.count(obstacle, ticket, judgement.reason)
-            memo.left_out = True
-        elif judgement.due_at is None:
-            memo.refused_at = None
+        self._waiting.put_off(memo, judgement, facts, ticket, obstacle, now)
         # Whatever becomes of this read, the judge may still need another, or only the watermark.
         dues = [judgement.due_at, self._read_at_without_rows(facts, fleet) if ticket.row else None]
-        if max(fact.until for fact in facts) + self._limits.skew > fleet.watermark:
-            dues.append(now + self._limits.settle / 4)
+        recent = max(fact.until for fact in facts) + self._limits.skew > fleet.watermark
+        if recent and not all(map(is_row, facts)):
+            later = self._judge(facts, replace(fleet, watermark=inf))
+            if (later.anomalies, later.suspects) != (judgement.anomalies, judgement.suspects):
+                dues.append(now + self._limits.settle / 4)
         judgement.due_at = min((due for due in dues if due is not None), default=None)
 
     def _vetted(self, reading: Reading, facts: list[Fact]) -> Reading:

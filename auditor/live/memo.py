@@ -14,6 +14,7 @@ class Memo(msgspec.Struct, array_like=True, gc=False):
     verdict: Verdict = "pending"
     reason: str = ""
     #: The length of the facts that were judged, and the read that the judge then asked for.
+    #: Only replicas of release 0.1.0 look at `urgent`.
     judged: int = 0
     read_at: float | None = None
     urgent: bool = False

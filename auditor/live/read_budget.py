@@ -13,8 +13,6 @@ from auditor.model.facts import RunKey
 from auditor.model.rules import Limits
 from auditor.model.source import Fetched, Source
 
-#: A record counts against the cap as one more read for each this many bytes.
-_BYTES_PER_READ = 256 * 1024
 #: A 503 that names no time may be about one record. This many runs in a row show that it is not.
 _UNAVAILABLE_RUNS = 5
 #: Refusals that are at most this many seconds apart belong to one shortage.
@@ -75,6 +73,7 @@ class ReadBudget:
             begin, started = self._clock.now(), monotonic()
             fetched = await self._source.fetch(key, headers)
             self.quotas.adjust(client, 1 - fetched.requests)
+            self._queue.charge(ticket.need, fetched.size)
             self._learn(key, headers, fetched, monotonic() - started)
             return fetched, begin
         finally:
@@ -116,8 +115,6 @@ class ReadBudget:
 
     def _learn(self, key: RunKey, headers: dict[str, str], fetched: Fetched, took: float) -> None:
         now, queue, reason = monotonic(), self._queue, fetched.reason
-        if extra := fetched.size // _BYTES_PER_READ:
-            queue.cap.spend(now, extra)
         if fetched.outcome in ("found", "absent"):
             self._unavailable.clear()
             if fetched.outcome == "found":  # A "not found" may be far quicker than any record.

@@ -10,9 +10,11 @@ from auditor.live.rate_limiter import RateLimiter
 #: How long a read may wait for its turn, in seconds.
 TURN = 1.0
 #: The share of the cap that each need may fill.
-_SHARES = {Need.SUSPICION: 1.0, Need.PROMPT: 1.0, Need.LATE: 0.9, Need.WATCH: 0.8, Need.REREAD: 0.8}
+_SHARES = {Need.PROMPT: 1.0, Need.LATE: 0.9, Need.WATCH: 0.8, Need.REREAD: 0.8}
 #: The most reads at once is one for each twelve of the cap, within these bounds.
 _AT_ONCE = 16, 64
+#: For each read that the cap allows, this many bytes of records may be read too.
+_BYTES_PER_READ = 256 * 1024
 
 _Turn = asyncio.Future[Obstacle | None]
 
@@ -28,6 +30,8 @@ class ReadQueue:
         at_once = min(max(int(rate / 12), _AT_ONCE[0]), _AT_ONCE[1], most_at_once)
         self.limit = ConcurrencyLimit(at_once)
         self._waiting: dict[Need, dict[_Turn, None]] = {need: {} for need in Need}
+        # Apart, so that the large records of a list cannot cost a new claim its read.
+        self._prompt_bytes, self._other_bytes = RateLimiter(rate), RateLimiter(rate)
         self._under_way = 0
         self._timer: asyncio.TimerHandle | None = None
 
@@ -35,9 +39,10 @@ class ReadQueue:
         """Why such a read need not even queue. Only a suspicion waits for the cap."""
         if now < self.pause.until:
             return "store_busy"
-        if need is not Need.SUSPICION and not self.cap.has_room(now, _SHARES[need]):
-            return self._full()
-        return None
+        if need is Need.SUSPICION:
+            return None
+        fits = self.cap.has_room(now, _SHARES[need]) and self._bytes(need).has_room(now)
+        return None if fits else self._full()
 
     async def turn(self, need: Need) -> Obstacle | None:
         """None once the read may begin. It must then end with `done`."""
@@ -64,6 +69,14 @@ class ReadQueue:
     def done(self) -> None:
         self._under_way -= 1
         self._advance()
+
+    def charge(self, need: Need, size: int) -> None:
+        """Count the bytes of a record that was read."""
+        if size >= _BYTES_PER_READ and need is not Need.SUSPICION:
+            self._bytes(need).spend(monotonic(), size // _BYTES_PER_READ)
+
+    def _bytes(self, need: Need) -> RateLimiter:
+        return self._prompt_bytes if need is Need.PROMPT else self._other_bytes
 
     def _full(self) -> Obstacle:
         return "store_busy" if self.cap.probing else "read_shed"

@@ -16,9 +16,8 @@ class RunSample:
     """Picks by a hash of the id, so that neither a run's timing nor its place in a burst counts."""
 
     def __init__(self, rate: float) -> None:
-        self._period = max(1.0, 20 / rate)
-        self._room = rate * self._period
-        self._ends = -inf
+        self._rate, self._period = rate, max(1.0, 20 / rate)
+        self._began = -inf
         self._asked = self._reserved = 0
         self._share = 1.0
 
@@ -27,13 +26,13 @@ class RunSample:
         self._reserved += 1
 
     def admits(self, key: RunKey, now: float) -> bool:
-        if now >= self._ends:
-            room = _SURPLUS * max(self._room - self._reserved, 1)
-            steady = self._asked and now < self._ends + self._period
-            self._share = room / self._asked if steady else 1.0
-            self._ends, self._asked, self._reserved = now + self._period, 0, 0
+        if (elapsed := now - self._began) >= self._period:
+            room = _SURPLUS * max(self._rate * elapsed - self._reserved, 1)
+            self._share = room / max(self._asked, 1)
+            self._began, self._asked, self._reserved = now, 0, 0
         self._asked += 1
-        if self._share >= 1:
+        # The first few always pass, so that a trickle after a burst is not sampled.
+        if self._share >= 1 or self._asked <= self._rate / 20:
             return True
         digest = blake2b(key[0].encode(errors="surrogatepass"), digest_size=4).digest()
         return int.from_bytes(digest) < self._share * 2**32

@@ -5,11 +5,12 @@ from collections import Counter
 from math import inf
 
 from auditor.judge import ordered
+from auditor.live.memo import Memo
 from auditor.live.needs import Need, Obstacle, is_row
 from auditor.live.read_budget import ReadBudget, Ticket
 from auditor.live.read_queue import monotonic
 from auditor.model.facts import Fact, Listener, Reading
-from auditor.model.findings import Judgement
+from auditor.model.findings import LEFT_OUT, Judgement
 from auditor.model.rules import Limits
 from auditor.signals.metrics import Metrics
 
@@ -18,22 +19,12 @@ _log = logging.getLogger(__name__)
 #: The longest time between two tries, and the shortest between two warnings, in seconds.
 LONGEST_DEFERRAL, _QUIET = 60.0, 60.0
 
-_WHY: dict[Obstacle, str] = {
-    "read_shed": "there are more runs than --max-reads allows. Raise it if the store can take it",
-    "store_busy": "the store is slow, is failing, or has asked for a pause",
-    "client_quota": "reading them would spend too much of their clients' quotas",
-    "list_row": "they were only seen in lists, and not every row is read",
-    "unsafe_id": "their ids are not safe inside the text of the profile's store request",
-}
+_ROWS = "They were only seen in lists, and not every row is read."
 
 
 def _is_listened_to(facts: list[Fact]) -> bool:
     listeners = ordered(fact for fact in facts if type(fact) is Listener)
     return any(type(fact) is Listener and fact.promises and not fact.ended_by for fact in listeners)
-
-
-def _last_traffic(facts: list[Fact]) -> float:
-    return max((fact.until for fact in facts if type(fact) is not Reading), default=0.0)
 
 
 class WaitingRoom:
@@ -53,40 +44,34 @@ class WaitingRoom:
 
     def put_off(
         self,
+        memo: Memo,
         judgement: Judgement,
         facts: list[Fact],
         ticket: Ticket,
         obstacle: Obstacle,
-        waited: float,
         now: float,
-    ) -> bool:
-        """Say when to try again, if ever. True if the run is left out, and its verdict changed."""
-        pause = max(waited, self._limits.settle / 5)
-        longest = self._limits.settle if self._limits.trusted else LONGEST_DEFERRAL
-        if ticket.need in (Need.SUSPICION, Need.WATCH):
-            longest = min(longest, self._limits.settle)
-        judgement.due_at = now + min(pause, longest)
-        if obstacle == "client_quota" and now < (decisive := self._decisive_at(facts)):
-            judgement.due_at = min(judgement.due_at, decisive)
+    ) -> None:
+        """Change the judgement and the memo of a run whose read was refused."""
+        if memo.refused_at is None:
+            memo.refused_at = now
+            self._metrics.drop("read_deferred")
+        waited, settle = now - memo.refused_at, self._limits.settle
+        hurried = self._limits.trusted or ticket.need in (Need.SUSPICION, Need.WATCH)
+        longest = min(settle, LONGEST_DEFERRAL) if hurried else LONGEST_DEFERRAL
         if not self._is_hopeless(facts, ticket, obstacle, waited, now):
-            return False
+            judgement.due_at = now + min(max(waited, settle / 5), longest)
+            if obstacle == "client_quota" and now < (decisive := self._decisive_at(facts)):
+                judgement.due_at = min(judgement.due_at, decisive)
+            return
         # A stream that is still open may yet be kept waiting for an ending.
         followed = not ticket.row and obstacle != "unsafe_id" and _is_listened_to(facts)
         judgement.due_at = now + longest if followed else None
-        if judgement.verdict != "pending" and not (followed and judgement.verdict == "consistent"):
+        if judgement.verdict == "pending" or (followed and judgement.verdict == "consistent"):
+            unread_row = ticket.row and obstacle == "client_quota"
+            self._leave_out(memo, judgement, "list_row" if unread_row else obstacle)
+        else:
             self._metrics.drop("reread_skipped")
-            return False
-        judgement.verdict = "inconclusive"
-        judgement.reason = "suspect" if judgement.suspects else judgement.reason or "no_reading"
-        return True
-
-    def count(self, obstacle: Obstacle, ticket: Ticket, reason: str) -> None:
-        """A run has been left out."""
-        if ticket.row and obstacle == "client_quota":
-            obstacle = "list_row"
-        self._metrics.drop(obstacle)
-        self._metrics.checks.counts["inconclusive", reason] += 1
-        self._unsaid[obstacle] += 1
+            memo.refused_at = None
 
     def warn(self) -> None:
         """Log the runs that were left out: the first at once, and then once a minute."""
@@ -94,14 +79,24 @@ class WaitingRoom:
             if (now := monotonic()) - self._said.get(obstacle, -inf) >= _QUIET:
                 self._said[obstacle] = now
                 _log.log(
-                    logging.INFO if obstacle == "list_row" else logging.WARNING,
-                    "Some runs are left out of the audit, because %s.",
-                    _WHY[obstacle],
+                    logging.WARNING if obstacle in LEFT_OUT else logging.INFO,
+                    "Some runs are left out of the audit. %s",
+                    LEFT_OUT.get(obstacle, _ROWS),
                     extra={"fields": {"reason": obstacle, "runs": self._unsaid.pop(obstacle)}},
                 )
 
+    def _leave_out(self, memo: Memo, judgement: Judgement, obstacle: Obstacle) -> None:
+        judgement.verdict = "inconclusive"
+        judgement.reason = "suspect" if judgement.suspects else judgement.reason or "no_reading"
+        if not memo.left_out:
+            memo.left_out = True
+            self._metrics.drop(obstacle)
+            self._metrics.checks.counts[judgement.verdict, judgement.reason] += 1
+            self._unsaid[obstacle] += 1
+
     def _decisive_at(self, facts: list[Fact]) -> float:
-        return _last_traffic([fact for fact in facts if not is_row(fact)]) + self._deadline
+        traffic = (fact.until for fact in facts if type(fact) is not Reading and not is_row(fact))
+        return max(traffic, default=0.0) + self._deadline
 
     def _is_hopeless(
         self, facts: list[Fact], ticket: Ticket, obstacle: Obstacle, waited: float, now: float

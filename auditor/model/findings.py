@@ -55,6 +55,14 @@ Doubt = Literal[
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+#: The drop reasons of runs that should have been read and were not, each with its cause in words.
+LEFT_OUT = {
+    "read_shed": "There were more runs than --max-reads allows. Raise it if the store can take it.",
+    "store_busy": "The store was slow, was failing, or had asked for a pause.",
+    "client_quota": "Reading them would have spent too much of their clients' quotas.",
+    "unsafe_id": "Their ids are not safe inside the text of the profile's store request.",
+}
+
 
 class Anomaly(msgspec.Struct, kw_only=True):
     """A proven contradiction. A run has at most one for each kind and attempt."""

@@ -26,7 +26,8 @@ _REPLAY_ADVICE = {
     "record with bodies, and give --assume-settled if nothing changed after the recording",
 }
 _ADVICE = {
-    "no_reading": "the store was not read, or not late enough; check --store and --max-reads",
+    "no_reading": "the store was not read, or not late enough; check --store and --max-reads, "
+    "and whether the engine answered 429",
     "store_unreadable": "the store could not be read, or never returned any record; check --store",
     "store_denied": "the store refused the read; set AUDITOR_STORE_HEADERS",
     "unmapped_status": "a status is not in the profile; `auditor profile test` lists them",

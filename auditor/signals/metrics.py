@@ -18,7 +18,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from auditor.model.facts import Outcome
-from auditor.model.findings import KINDS, Anomaly, Check, Suspect
+from auditor.model.findings import KINDS, LEFT_OUT, Anomaly, Check, Suspect
 
 _LAGS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 # Dense around the time-outs that ingresses and load balancers commonly have.
@@ -86,7 +86,7 @@ class Metrics:
             ("consistent", ""), ("anomaly", "")
         )
         self.dropped = tally("dropped", "What went unaudited.", "reason").starting_with(
-            "shed", "unmapped_status"
+            "shed", "unmapped_status", *LEFT_OUT
         )
         self.reads = tally("store_reads", "Reads of the engine's store.", "outcome").starting_with(
             *get_args(Outcome)

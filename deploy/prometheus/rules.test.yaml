@@ -219,6 +219,10 @@ tests:
       - {series: 'auditor_dropped_total{job="auditor", reason="unmapped_status"}', values: 0x29 1x40}
       - {series: 'auditor_dropped_total{job="auditor", reason="shed"}', values: 0+1x70}
       - {series: 'auditor_dropped_total{job="auditor", reason="paused"}', values: 0+1x70}
+      - {series: 'auditor_dropped_total{job="auditor", reason="read_shed"}', values: 0+6000x70}
+      - {series: 'auditor_dropped_total{job="auditor", reason="store_busy"}', values: 0x59 500x10}
+      - {series: 'auditor_dropped_total{job="auditor", reason="list_row"}', values: 0+60x70}
+      - {series: 'auditor_dropped_total{job="auditor", reason="reread_skipped"}', values: 0+60x70}
       - {series: 'auditor_backlog_seconds{job="auditor"}', values: 90x70}
       - {series: 'auditor_requests_total{job="auditor"}', values: 0+60x70}
       - {series: 'auditor_events_total{job="auditor", outcome="failed"}', values: 0+1x70}
@@ -264,6 +268,14 @@ tests:
               description: "The auditor of auditor keeps dropping observations: shed."
               runbook_url: docs/runbook.md#auditordropping
       - eval_time: 65m
+        alertname: AuditorRunsLeftOut
+        exp_alerts:
+          - exp_labels: {severity: warning, category: blind, job: auditor, reason: read_shed}
+            exp_annotations:
+              summary: Some runs are never checked.
+              description: "The auditor of auditor leaves out 100 runs a second: read_shed."
+              runbook_url: docs/runbook.md#auditorrunsleftout
+      - eval_time: 65m
         alertname: AuditorBacklog
         exp_alerts:
           - exp_labels: {severity: warning, category: blind, job: auditor}
@@ -287,3 +299,21 @@ tests:
               summary: The webhook takes no events.
               description: Anomalies of auditor are waiting in the outbox.
               runbook_url: docs/runbook.md#auditoreventsundelivered
+
+  - name: the third restart of one audit process fires, whatever the causes
+    interval: 1m
+    input_series:
+      - {series: 'auditor_audit_restarts_total{job="auditor", instance="a", cause="died"}', values: 0x39 1x60}
+      - {series: 'auditor_audit_restarts_total{job="auditor", instance="a", cause="memory"}', values: 0x44 1x4 2x50}
+      - {series: 'auditor_audit_restarts_total{job="auditor", instance="b", cause="hung"}', values: 0x39 2x60}
+    alert_rule_test:
+      - {eval_time: 49m, alertname: AuditorRestarting}
+      - eval_time: 50m
+        alertname: AuditorRestarting
+        exp_alerts:
+          - exp_labels: {severity: warning, category: blind, job: auditor, instance: a}
+            exp_annotations:
+              summary: The audit process keeps restarting.
+              description: An audit process of auditor restarted three times or more in 30 minutes. Traffic still flows.
+              runbook_url: docs/runbook.md#auditorrestarting
+      - {eval_time: 71m, alertname: AuditorRestarting}

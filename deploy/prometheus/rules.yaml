@@ -10,7 +10,7 @@ groups:
             group by (namespace, job, public_url) (last_over_time(auditor_info[1h])))
 
       # Kinds with a new anomaly. increase() alone misses one that came before the first scrape
-      # of a new pod (second term) or of a restarted container (third term).
+      # of a new pod (second term) or of a restarted audit process (third term).
       - record: job_kind:auditor_anomalies:new15m
         expr: |
           group by (namespace, job, kind) (
@@ -136,11 +136,36 @@ groups:
           description: "Runs of {{ $labels.job }} with that status are not judged."
           runbook_url: docs/runbook.md#auditorunmappedstatuses
 
-      # Two reasons have alerts of their own, and a deferred read is made later.
+      - alert: AuditorRunsLeftOut
+        expr: |
+          sum by (namespace, job, reason) (
+            rate(auditor_dropped_total{reason=~"read_shed|store_busy|client_quota|unsafe_id"}[5m])
+          ) > 0
+        for: 15m
+        labels: {severity: warning, category: blind}
+        annotations:
+          summary: Some runs are never checked.
+          description: "The auditor of {{ $labels.job }} leaves out {{ $value | humanize }} runs a second: {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#auditorrunsleftout
+
+      # The relay keeps this counter, so it survives the restarts that it counts.
+      - alert: AuditorRestarting
+        expr: |
+          sum by (namespace, job, instance) (increase(auditor_audit_restarts_total[30m])) > 2.5
+        labels: {severity: warning, category: blind}
+        annotations:
+          summary: The audit process keeps restarting.
+          description: "An audit process of {{ $labels.job }} restarted three times or more in 30 minutes. Traffic still flows."
+          runbook_url: docs/runbook.md#auditorrestarting
+
+      # The first list has alerts of its own. The second is by design.
       - alert: AuditorDropping
         expr: |
           sum by (namespace, job, reason) (
-            rate(auditor_dropped_total{reason!~"unmapped_status|paused|read_deferred"}[5m])
+            rate(auditor_dropped_total{
+              reason!~"unmapped_status|paused|read_shed|store_busy|client_quota|unsafe_id",
+              reason!~"read_deferred|reread_skipped|list_row"
+            }[5m])
           ) > 0
         for: 15m
         labels: {severity: warning, category: blind}

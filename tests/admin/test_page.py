@@ -6,6 +6,7 @@ import sys
 from html import unescape
 
 from auditor.admin import Activity
+from auditor.ledger.base import Entry
 from auditor.model.findings import Anomaly
 from auditor.report.page import render_report
 from auditor.report.page.render import MAX_DRAWN, MAX_LISTED
@@ -44,12 +45,24 @@ async def test_shares_and_known_issues(bench):
     await bench.record("old-news", lie(), known="fixed next month")
     bench.activity = Activity(checks={"consistent": 6, "anomaly": 2, "inconclusive": 2})
     text = await read(bench, "/")
-    assert "Checks that agree 75%" in text and "Coverage 80%" in text
+    assert "Checks that agree 75%" in text
     assert "Anomalies 1 plus 1 known" in text
     new, known = text.split("Known issues")
     assert "unheard-of" in new and "old-news" not in new and "old-news fixed next month" in known
     assert "old-news" not in await read(bench, "/?known=false")
     assert "unheard-of" not in await read(bench, "/?known=true")
+
+
+async def test_runs_that_are_pending_or_left_out_are_not_covered(bench):
+    await bench.record("fine", honest())
+    await bench.record("lied", lie())
+    await bench.record("unread", unreadable())
+    await bench.ledger.append([Entry(("new", ""), b"", due=0.0, awaits=True)], [], 0.0)
+    bench.activity = Activity(checks={"consistent": 9}, drops={"read_shed": 4400, "store_busy": 0})
+    text = await read(bench, "/")
+    assert "Coverage 50% 2 of 4 runs are decided" in text
+    assert text.count("Runs left out") == 1
+    assert "Runs left out of the audit: 4,400. There were more runs than --max-reads" in text
 
 
 async def test_a_search_finds_a_run_with_no_anomaly(bench):
@@ -72,7 +85,7 @@ async def test_older_anomalies_keep_the_filter(bench):
 async def test_a_bad_filter_is_a_page_that_names_it(bench):
     reply = await bench.call("/?kind=fib")
     assert (reply.status, reply.content_type) == (400, "text/html")
-    assert "kind: must be one of wrong_outcome" in text_of(reply.body)
+    assert "kind: 'fib' is not one of 'wrong_outcome'" in text_of(reply.body)
 
 
 async def test_each_scope_of_an_id_has_its_own_verdict_and_timeline(bench):

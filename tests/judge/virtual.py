@@ -81,7 +81,7 @@ class MemoryLedger:
     def __init__(self, tables, delay):
         self._tables, self._delay = tables, delay
 
-    async def join(self, identity, lapse):
+    async def join(self, identity, lapse, pid=None):
         self._name = identity.replica
         return Joined(caller_key=b"key", now=0.0)
 

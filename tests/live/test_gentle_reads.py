@@ -58,11 +58,14 @@ async def test_one_slow_record_costs_only_its_own_check(crowd):
 
 
 @crowded()
-async def test_large_records_count_for_more(crowd):
+async def test_large_records_are_read_slowly_and_cost_a_new_claim_nothing(crowd):
     crowd.refusal = lambda read: Fetched("found", crowd.records[read.run_id], size=2_000_000)
     crowd.list(runs := [crowd.store("completed") for _ in range(100)], "completed")
+    await asyncio.sleep(0.1)
+    new = crowd.execute()
     await asyncio.sleep(40)
-    assert len(crowd.between(0, 1)) < 35
+    assert len(crowd.between(0, 1)) < 40
+    assert [read.run_id for read in crowd.between(0.09, 0.2)] == [new]
     assert crowd.verdicts(runs) == {"consistent": 100}
 
 

@@ -25,7 +25,8 @@ async def test_past_the_cap_each_lie_that_is_sampled_is_proved(crowd, rate, atte
     # Those of the last seconds were left out at once.
     assert set(crowd.verdicts(run for run in runs[-200:] if not crowd.reads[run])) == {LEFT_OUT}
     await asyncio.sleep(80)
-    prompt = {read.run_id for read in crowd.between(0, 20)}
+    told = {run: number / rate for number, run in enumerate(runs)}
+    prompt = {read.run_id for read in crowd.log if read.at - told[read.run_id] < 0.5}
     lies = [run for run in runs[7::50] if run in prompt]
     assert len(prompt) > 0.85 * 40 * 20
     assert crowd.verdicts(lies) == {"anomaly": len(lies)}

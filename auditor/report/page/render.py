@@ -16,7 +16,7 @@ from markupsafe import Markup
 from auditor.judge import describe, ordered
 from auditor.ledger.base import StoredRun
 from auditor.model.facts import Fact, RunKey, decode_facts, parts_of
-from auditor.model.findings import Anomaly, Suspect, Verdict
+from auditor.model.findings import LEFT_OUT, Anomaly, Suspect, Verdict
 from auditor.model.statuses import STATUSES
 from auditor.report.page import drawing, words
 from auditor.report.page.timeline_events import events_of
@@ -87,6 +87,7 @@ _environment.globals.update(
     KINDS=words.KINDS,
     POLICY=POLICY,
     REASONS=words.REASONS,
+    LEFT_OUT=LEFT_OUT,
     SCRIPT=Markup(_SCRIPT),
     SIGNS=words.SIGNS,
     STATUSES=STATUSES,
