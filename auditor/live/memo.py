@@ -5,7 +5,7 @@ from itertools import zip_longest
 import msgspec
 
 from auditor.judge import differ
-from auditor.model.findings import Anomaly, Kind, Verdict
+from auditor.model.findings import Anomaly, Verdict
 
 
 class Memo(msgspec.Struct, array_like=True, gc=False):
@@ -19,7 +19,7 @@ class Memo(msgspec.Struct, array_like=True, gc=False):
     read_at: float | None = None
     urgent: bool = False
     #: What has been reported: anomalies by kind, and checks by their subjects' times.
-    kinds: tuple[Kind, ...] = ()
+    kinds: tuple[str, ...] = ()
     checks: tuple[float, ...] = ()
     #: The attempt of each of `kinds`. Format 1 has none.
     attempts: tuple[str, ...] = ()

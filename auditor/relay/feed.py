@@ -5,7 +5,14 @@ import time
 from collections import Counter
 from itertools import count
 
-from auditor.model.byte_records import LOST, MISSED, ByteRecord, RecordBatch, RelayStatus
+from auditor.model.byte_records import (
+    LOST,
+    MISSED,
+    SERVER_DATA,
+    ByteRecord,
+    RecordBatch,
+    RelayStatus,
+)
 from auditor.util import channel
 
 #: The most bytes that wait for the audit.
@@ -29,7 +36,8 @@ class Feed:
         self._records: list[ByteRecord] = []
         self._size = self._room = 0
         self._timer: asyncio.TimerHandle | None = None
-        self._busy = False
+        #: Whether a batch is about to go, and whether the last one was empty.
+        self._busy, self._quiet = False, True
         #: When bytes first and last passed with no room even to say so, and why.
         self._blind: tuple[float, float, str] | None = None
 
@@ -68,8 +76,12 @@ class Feed:
         self._size = total
         if total > _BATCH:
             self.flush()
+        elif self._quiet and record[0] == SERVER_DATA:
+            # The store is read for what a reply says, and the client's next call can change it.
+            self._quiet = False
+            self._wait(0.0)
         elif not self._busy:
-            self._wait(busy=True)
+            self._wait(_BUSY)
         return True
 
     def lost(self, connection: int, at: float, reason: str) -> None:
@@ -99,10 +111,11 @@ class Feed:
             self._records, self._size, self._blind = [], 0, None
             self.dropped.clear()
         self._room = MAX_QUEUED - transport.get_write_buffer_size()
-        self._wait(busy=bool(records))
+        self._quiet = not records
+        self._wait(_BUSY if records else _IDLE)
 
-    def _wait(self, *, busy: bool) -> None:
+    def _wait(self, seconds: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._busy = busy
-        self._timer = asyncio.get_running_loop().call_later(_BUSY if busy else _IDLE, self.flush)
+        self._busy = seconds <= _BUSY
+        self._timer = asyncio.get_running_loop().call_later(seconds, self.flush)

@@ -39,7 +39,10 @@ class RecordSize:
         # One wide character makes a whole string four times as large.
         wide = 0 if data.isascii() and b"\\u" not in data else 3 * len(data)
         self._grow(wide + sum(cost * data.count(mark) for mark, cost in _COSTS))
-        return jsontext.loads(data)
+        try:
+            return jsontext.loads(data)
+        except jsontext.OutOfMemory:
+            raise TooLarge from None
 
     def _grow(self, more: int) -> None:
         self._parsed += more

@@ -37,6 +37,7 @@ _STORE_MENDS = {
     "timeout": "Check that --store can be reached from here, or raise --store-timeout.",
     "no_status": "Correct `store.status` in the profile: it finds nothing in the record.",
     "too_slow": "An expression in the profile's store ran out of time: anchor its pattern.",
+    "unsafe_id": "Give a --run-id that is safe in the profile's query; see docs/stores.md.",
     "wrong_record": "The store answered with another run. " + _PATH,
 }
 

@@ -90,6 +90,7 @@ async def store_catches_up_within_the_window(run: Run) -> None:
 async def failed_and_retried_at_once(run: Run) -> None:
     run.store("failed")
     await run.execute("failed")
+    await run.wait(0.1)
     await run.command("retry", "running")
     run.store("running")
     await run.wait(2)
