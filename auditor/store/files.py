@@ -42,7 +42,9 @@ class FilesSource(BlockingSource):
         except FileNotFoundError:
             if self._shared.is_dir():
                 return Fetched("absent")
-            raise Unreadable("missing", f"there is no folder {self._shared}") from None
+            # A path that does not exist may be a connection string, so it is not shown.
+            place = os.path.join("--store", os.path.dirname(pieces(self._spec.path)[0][0]))
+            raise Unreadable("missing", f"there is no folder at {place}") from None
         if isinstance(record, dict):
             for name, pattern in self._spec.gather.items():
                 record[name] = self._gather(pattern, values, asked, size)

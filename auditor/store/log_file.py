@@ -62,7 +62,9 @@ class LogSource(BlockingSource):
             inside = (path / self._spec.path, path / Path(self._spec.path).name)
             path = next((file for file in inside if file.exists()), inside[0])
         if not path.is_file():
-            raise Unreadable("missing", f"there is no file {path}")
+            # A path that does not exist may be a connection string, so it is not shown.
+            where = f"{self._spec.path} in --store" if path != self._location else "at --store"
+            raise Unreadable("missing", f"there is no file {where}")
         try:
             with path.open("rb") as file:
                 self._catch_up(file)

@@ -33,11 +33,11 @@ def test_a_flood_is_let_go_before_other_traffic(small_queue, proxy, engine):
 
 
 def test_a_full_queue_counts_each_request_and_leaves_a_gap(small_queue, proxy, engine):
-    ends, total = engine.pair(proxy.port), 300
+    ends, total = engine.pair(proxy.port), 800
     proxy.pipe.frozen = True
     for _ in range(total):
         exchange(*ends, answer=reply(bytes(8000)))
-    assert proxy.pipe.get_write_buffer_size() <= feed.MAX_QUEUED + 1000
+    assert proxy.pipe.get_write_buffer_size() < 1.1 * feed.MAX_QUEUED
     proxy.call(proxy.pipe.thaw)
     assert "shed" in proxy.seen.blind_for
     assert len(proxy.seen.calls) + proxy.pipe.dropped["shed"] == total
