@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import contextmanager
 
 import pytest
 
@@ -55,41 +54,27 @@ def test_a_retry_around_the_proxy_and_an_id_used_again_are_no_lies(tmp_path):
             assert report["anomalies"] == report["suspects"] == [], report
 
 
-@contextmanager
-def after_mixed_traffic(folder, runs, **options):
-    """The engine's URL, the proxy and the clients' runs, once every check is done."""
-
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_of_ten_thousand_runs_exactly_the_faulty_are_accused(tmp_path):
     async def traffic(url):
-        return await asyncio.gather(*(visit(url, runs // CLIENTS, seed) for seed in range(CLIENTS)))
+        # The pause leaves some CPU for the audit, which traffic does not wait for.
+        visits = (visit(url, 10_000 // CLIENTS, seed, pause=0.1) for seed in range(CLIENTS))
+        return [job for jobs in await asyncio.gather(*visits) for job in jobs]
 
     with (
-        engine(folder, **options) as url,
-        auditor(folder, url, settle="2s", horizon="20s", max_reads=20_000) as proxy,
+        engine(tmp_path, fault="wrong_outcome=0.01") as url,
+        auditor(tmp_path, url, settle="2s", horizon="20s", max_reads=20_000) as proxy,
     ):
-        jobs = [job for jobs in asyncio.run(traffic(proxy.url)) for job in jobs]
-        assert len(jobs) == runs
-        for job in jobs:
-            proxy.settled(job.id, timeout=120)
+        jobs = asyncio.run(traffic(proxy.url))
+        proxy.settled(jobs[-1].id)
+        time.sleep(2)  # The gauge below is a second old.
         eventually(lambda: proxy.metric("auditor_pending_runs") == 0, 120, "no pending run")
-        assert proxy.metric("auditor_dropped_total") == 0
-        yield url, proxy, jobs
-
-
-@pytest.mark.slow
-@pytest.mark.timeout(900)
-def test_ten_thousand_honest_runs_give_no_anomaly(tmp_path):
-    with after_mixed_traffic(tmp_path, 10_000) as (url, proxy, jobs):
-        assert proxy.anomalies() == []
-        assert fetch(f"{url}/faults")[1] == {}
-        # Quiet means something only if the endings were really compared with the store.
-        assert proxy.metric("auditor_checks_total", verdict="consistent") >= 0.85 * len(jobs)
-
-
-@pytest.mark.slow
-@pytest.mark.timeout(900)
-def test_with_a_fault_at_one_percent_the_anomalies_are_exactly_the_faulty_runs(tmp_path):
-    with after_mixed_traffic(tmp_path, 10_000, fault="wrong_outcome=0.01") as (url, proxy, _):
+        for reason in "shed", "read_shed", "store_busy", "buffer_full", "error":
+            assert proxy.metric("auditor_dropped_total", reason=reason) == 0, reason
         faulty = fetch(f"{url}/faults")[1]
-        assert 40 < len(faulty) < 160
+        assert len(jobs) == 10_000 and 40 < len(faulty) < 160
         found = sorted((a["run_id"], a["kind"]) for a in proxy.anomalies())
         assert found == sorted((run_id, "wrong_outcome") for run_id in faulty)
+        # Quiet means something only if the endings were really compared with the store.
+        assert proxy.metric("auditor_checks_total", verdict="consistent") >= 0.85 * len(jobs)

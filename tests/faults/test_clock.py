@@ -38,7 +38,7 @@ class WallClock:
 def offset_of(proxy):
     """How far the proxy's wall clock is from ours, by the Date on its replies."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"{proxy.admin}/healthz") as response:
+    with opener.open(f"{proxy.admin}/metrics") as response:
         return parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
 
 

@@ -3,14 +3,17 @@
 import subprocess
 import time
 from contextlib import ExitStack
+from itertools import product
 
 import pytest
 
 from auditor.model.facts import Reading, Refusal
+from benchmarks.load import ask, connect
 from tests.faults.rig import QUICK, assert_recovers, finished, replicas, urls, wait_for_ledger
 from tests.faults.traffic import ON_REQUEST, flowing
 from tests.support.processes import AUDITOR, auditor, engine, eventually, fetch
 from tests.support.redis import redis_server
+from tests.tap.messages import request
 
 pytestmark = pytest.mark.faults
 
@@ -75,6 +78,15 @@ def test_checks_that_fell_due_while_no_one_ran_are_not_an_overload(tmp_path, ups
         finished(ledger).assert_all_right(traffic.runs)
 
 
+def earn_reads(proxy, token):
+    """A client's credentials make no more reads than it makes calls, and these runs need more."""
+    started = fetch(f"{proxy.url}/runs/execute", {}, headers=bearer(token))[1]
+    poll = request(f"/runs/{started['run_id']}", f"Authorization: Bearer {token}")
+    with connect(proxy.port) as sock:
+        for _ in range(300):
+            ask(sock, poll)
+
+
 def test_two_tenants_on_three_replicas(tmp_path, redis):
     profile = tmp_path / "tenants.yaml"
     profile.write_text(TENANTS)
@@ -82,6 +94,8 @@ def test_two_tenants_on_three_replicas(tmp_path, redis):
         engine(tmp_path, fault=ON_REQUEST, token=["alice", "bob"]) as upstream,
         replicas(3, tmp_path, upstream, ledger=redis.url, profile=profile) as proxies,
     ):
+        for proxy, token in product(proxies, ("alice", "bob")):
+            earn_reads(proxy, token)
         with (
             flowing(urls(proxies), headers=bearer("alice")) as alice,
             flowing(urls(proxies), headers=bearer("bob")) as bob,
