@@ -16,7 +16,7 @@ from tests.tap.messages import request
 pytestmark = pytest.mark.faults
 
 MIB = 1 << 20
-SECONDS = 30
+SECONDS = 20
 
 
 @pytest.fixture
