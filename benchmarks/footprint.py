@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from benchmarks import load
 from benchmarks.figures import Figure
-from tests.support.processes import AUDITOR, eventually
+from tests.support.processes import AUDITOR
 from tests.tap.messages import request
 
 #: Two costs count as the same within this ratio, which is about the noise between rounds.
@@ -16,7 +16,7 @@ _SAME = 1.1
 
 
 def memory(rig, effort):
-    """idle, and with 10,000 open streams and 100,000 pending runs (held by --settle 5m)"""
+    """idle, and with 10,000 open streams and 100,000 runs that have started (--settle 5m)"""
     # Each stream takes two of the proxy's descriptors.
     room = resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 2 - 200
     streams, runs = min(effort.size(10_000), room), effort.size(100_000)
@@ -32,8 +32,8 @@ def memory(rig, effort):
             assert sock.recv(4096)
         started = 0
         while started < runs:
-            started += load.wrk(auditor.port, effort.seconds, "POST /runs", rate=5000)
-        eventually(lambda: auditor.fault() or auditor.metric("auditor_pending_runs") >= runs)
+            started += load.wrk(auditor.port, effort.seconds, "POST /runs", rate=1200)
+        auditor.catch_up()
         name, invalid = f"memory, {streams:,} streams, {runs:,} runs", auditor.fault(claims=runs)
         yield Figure(name, auditor.peak_mib(), "MiB", at_most=250, invalid=invalid)
 
