@@ -1,7 +1,6 @@
 """A process that audits: the child of a relay, or a worker on its own."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -18,6 +17,7 @@ from auditor.service.options import ProxyOptions, WorkerOptions
 from auditor.util import channel
 from auditor.util.address import HostPort
 from auditor.util.errors import UsageError
+from auditor.util.garbage import collect_rarely
 from auditor.util.logger import Log
 
 _log = logging.getLogger(__name__)
@@ -37,9 +37,7 @@ def relay_settings(options: ProxyOptions, profile: Profile | None) -> RelaySetti
 
 async def _announce(audit: Audit, admin: HostPort, log: Log) -> None:
     audit.metrics.sample("log_lines_lost", "Lines that no one read in time.", lambda: log.lost)
-    # What start-up made lives for good, and need not be walked by every collection.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_rarely()
     while not audit.ready():
         await asyncio.sleep(0.01)
     fields = {"profile": audit.profile.name, "service": audit.name} | audit.watching()

@@ -1,7 +1,6 @@
 """The parent process of `auditor proxy`. It relays, and nothing that the audit does can stop it."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -17,6 +16,7 @@ from auditor.service.admin_port import AdminPort
 from auditor.service.handshake import Bound, RelaySettings
 from auditor.service.supervisor import AuditChild, Supervisor
 from auditor.service.watchdog import default_memory
+from auditor.util.garbage import collect_rarely
 from auditor.util.logger import Log
 
 _log = logging.getLogger(__name__)
@@ -76,9 +76,7 @@ async def _serve(command: Sequence[str], stack: AsyncExitStack) -> int:
     if started.done() and started.result() == _BAD_INPUT:
         return _BAD_INPUT
     await relay.start()
-    # What start-up made lives for good, and need not be walked by every collection.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_rarely()
     await asyncio.wait([stop])
     _log.info("Stopping")
     await relay.drain(settings.drain)
